@@ -1,0 +1,1 @@
+//! RFC 8785 digests and a verifiable chain of receipts.

@@ -1,0 +1,1 @@
+//! A small transactional storage trait, with in-memory and SQLite backends.
