@@ -1,1 +1,29 @@
-//! A small transactional storage trait, with in-memory and SQLite backends.
+#![doc = include_str!("../README.md")]
+
+mod commit;
+mod error;
+pub mod limits;
+#[cfg(feature = "memory")]
+mod memory;
+mod read;
+mod rows;
+mod scan;
+mod settle;
+mod store;
+
+pub use commit::{Change, Commit, Write};
+pub use error::{CommitError, ErrorKind, StoreError};
+#[cfg(feature = "memory")]
+pub use memory::MemoryStore;
+pub use read::{Read, View};
+pub use rows::{Due, LogEntry, Record, StreamInfo};
+pub use scan::Scan;
+pub use settle::settle;
+pub use store::Store;
+
+/// The system's time, in milliseconds since the Unix epoch.
+#[cfg(any(feature = "memory", feature = "sqlite"))]
+fn system_time() -> i64 {
+    let millis = |span: std::time::Duration| i64::try_from(span.as_millis()).unwrap_or(i64::MAX);
+    std::time::UNIX_EPOCH.elapsed().map_or_else(|before| -millis(before.duration()), millis)
+}
