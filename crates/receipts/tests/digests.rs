@@ -1,0 +1,94 @@
+//! Digests and timestamps.
+
+use pawl_receipts::{Atom, Digest, Timestamp, canonical_json};
+use proptest::{prelude::*, test_runner::RngSeed};
+use serde_json::{Value, json};
+
+#[test]
+fn keys_sort_by_utf16_and_numbers_have_one_spelling() {
+    let text = r#"{"\ufb01":1e2,"\ud83d\ude42":-0.0,"a":[1e21,0.0000001,"\u001f\u007f\n"]}"#;
+    let value: Value = serde_json::from_str(text).unwrap();
+    let canonical = String::from_utf8(canonical_json(&value).unwrap()).unwrap();
+    assert_eq!(canonical, "{\"a\":[1e+21,1e-7,\"\\u001f\u{7f}\\n\"],\"🙂\":0,\"ﬁ\":100}");
+}
+
+#[test]
+fn a_digest_has_one_spelling() {
+    let text = "44136fa355b3678a1146ad16f7e8649e94fb4fc21fe77e8310c060f61caaff8a";
+    assert_eq!(Digest::of(&json!({})).unwrap().to_string(), text);
+    assert_eq!(text.parse(), Ok(Digest::of_bytes(b"{}")));
+    for bad in [&text.to_uppercase(), &text[1..], &format!("{text}0"), &"é".repeat(32)] {
+        assert!(bad.parse::<Digest>().is_err(), "{bad}");
+    }
+}
+
+#[test]
+fn only_real_instants_in_one_spelling_are_timestamps() {
+    assert_eq!(
+        "2024-02-29T23:59:59.999Z".parse::<Timestamp>().unwrap().unix_ms(),
+        1_709_251_199_999
+    );
+    for bad in [
+        "",
+        "2026-02-29T00:00:00.000Z",
+        "2026-13-01T00:00:00.000Z",
+        "2026-01-01T24:00:00.000Z",
+        "2016-12-31T23:59:60.000Z",
+        "2026-01-01T00:00:00Z",
+        "2026-01-01t00:00:00.000z",
+        "2026-01-01T00:00:00.000+00:00",
+    ] {
+        assert!(bad.parse::<Timestamp>().is_err(), "{bad}");
+    }
+    for outside in [i64::MIN, FIRST - 1, LAST + 1, i64::MAX] {
+        assert!(Timestamp::from_unix_ms(outside).is_err(), "{outside}");
+    }
+}
+
+const FIRST: i64 = -62_167_219_200_000;
+const LAST: i64 = 253_402_300_799_999;
+
+fn text() -> impl Strategy<Value = String> {
+    let character = prop_oneof![any::<char>(), proptest::char::range('\0', '\u{7f}')];
+    proptest::collection::vec(character, 0..6).prop_map(String::from_iter)
+}
+
+fn member() -> impl Strategy<Value = Value> {
+    prop_oneof![
+        Just(Value::Null),
+        any::<bool>().prop_map(Value::from),
+        any::<f64>().prop_map(Value::from),
+        any::<i64>().prop_map(Value::from),
+        (-1000..1000).prop_map(Value::from),
+        text().prop_map(Value::from),
+    ]
+}
+
+fn atom(value: &Value) -> Atom<'_> {
+    match value {
+        Value::Bool(flag) => Atom::Bool(*flag),
+        Value::String(text) => Atom::Text(text),
+        other => other.as_f64().map_or(Atom::Null, Atom::Number),
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8785), failure_persistence: None, ..ProptestConfig::with_cases(2000) })]
+
+    #[test]
+    fn the_flat_path_agrees_with_the_general_one(
+        object in proptest::collection::btree_map(text(), member(), 4),
+        turn in 0..4usize,
+    ) {
+        let mut members: Vec<_> = object.iter().map(|(key, value)| (key.as_str(), atom(value))).collect();
+        members.rotate_left(turn);
+        let members: [_; 4] = members.try_into().unwrap();
+        prop_assert_eq!(Digest::of_flat(members), Digest::of(&object).unwrap());
+    }
+
+    #[test]
+    fn a_timestamp_reads_back_from_its_text(unix_ms in FIRST..=LAST) {
+        let timestamp = Timestamp::from_unix_ms(unix_ms).unwrap();
+        prop_assert_eq!(timestamp.as_str().parse(), Ok(timestamp));
+    }
+}
