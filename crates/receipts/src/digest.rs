@@ -27,6 +27,12 @@ impl Digest {
         canonical_json(value).map(|bytes| Self::of_bytes(&bytes))
     }
 
+    /// [`Digest::of`] for a value that is JSON already, and so cannot fail.
+    #[expect(clippy::expect_used, reason = "a `Value` has only string keys and finite numbers")]
+    pub fn of_json(value: &serde_json::Value) -> Self {
+        Self::of(value).expect("every `Value` has a canonical form")
+    }
+
     /// The same digest as [`Digest::of`] gives for an object with these members, several times
     /// faster. Keys must be distinct; listing them in order saves a sort.
     pub fn of_flat<const N: usize>(mut members: [(&str, Atom<'_>); N]) -> Self {
