@@ -9,7 +9,11 @@ mod read;
 mod rows;
 mod scan;
 mod settle;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod store;
+#[cfg(feature = "testkit")]
+pub mod testkit;
 
 pub use commit::{Change, Commit, Write};
 pub use error::{CommitError, ErrorKind, StoreError};
@@ -19,6 +23,8 @@ pub use read::{Read, View};
 pub use rows::{Due, LogEntry, Record, StreamInfo};
 pub use scan::Scan;
 pub use settle::settle;
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteStore;
 pub use store::Store;
 
 /// The system's time, in milliseconds since the Unix epoch.

@@ -1,0 +1,167 @@
+//! Opening, identifying and creating the database, and explaining its errors.
+
+use std::{
+    fs,
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+use rusqlite::{Connection, Error, ErrorCode, OpenFlags, TransactionBehavior, config::DbConfig};
+
+use crate::{ErrorKind, StoreError};
+
+const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Pawl");
+const FORMAT: i32 = 1;
+/// How long to wait for a lock that another connection holds.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Opens the connection that writes, having made sure that the file is a store of this format.
+pub(super) fn open_writer(path: &Path) -> Result<Connection, StoreError> {
+    // SQLite takes a file of one byte for an empty one, and would overwrite it.
+    if fs::metadata(path).is_ok_and(|file| file.len() == 1) {
+        return Err(foreign(path));
+    }
+    let failed = |error| explain(path, error);
+    let mut db = connect(path, OpenFlags::SQLITE_OPEN_CREATE).map_err(failed)?;
+    let blank = is_blank(&db, path).inspect_err(|_| leave_wal_alone(&db))?;
+    configure_writer(&db, path)?;
+    if blank {
+        let creation =
+            db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
+        // Another process may have got there first.
+        if is_blank(&creation, path)? {
+            creation.execute_batch(include_str!("schema.sql")).map_err(failed)?;
+            creation.pragma_update(None, "application_id", APPLICATION_ID).map_err(failed)?;
+            creation.pragma_update(None, "user_version", FORMAT).map_err(failed)?;
+        }
+        creation.commit().map_err(failed)?;
+    }
+    // A process killed just before its sync leaves a commit that recovery shows. This syncs it.
+    db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").map_err(failed)?;
+    Ok(db)
+}
+
+pub(super) fn open_reader(path: &Path) -> rusqlite::Result<Connection> {
+    let db = connect(path, OpenFlags::empty())?;
+    db.execute_batch("PRAGMA query_only = ON")?;
+    Ok(db)
+}
+
+fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
+    let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let mut db = Connection::open_with_flags(path, flags)?;
+    let mut since = Instant::now();
+    db.busy_handler(Some(move |attempt| {
+        if attempt == 0 {
+            since = Instant::now();
+        }
+        pause(since)
+    }))?;
+    db.set_prepared_statement_cache_capacity(32);
+    // Otherwise a statement may be compiled again for each new value of a parameter.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    Ok(db)
+}
+
+/// Sleeps before another try at a lock, or gives false when patience has run out.
+///
+/// The pauses stay short and random. SQLite's own grow to 100 ms, which lets a busy process starve
+/// whichever has waited longest.
+fn pause(since: Instant) -> bool {
+    let waited = since.elapsed();
+    thread::sleep(Duration::from_micros(
+        fastrand::Rng::with_seed(waited.subsec_nanos().into()).u64(100..2000),
+    ));
+    waited < PATIENCE
+}
+
+fn configure_writer(db: &Connection, path: &Path) -> Result<(), StoreError> {
+    db.execute_batch(
+        "PRAGMA synchronous = FULL;
+         PRAGMA fullfsync = ON;
+         PRAGMA cache_size = -16384;
+         PRAGMA wal_autocheckpoint = 4096;
+         PRAGMA journal_size_limit = 67108864;",
+    )
+    .map_err(|error| explain(path, error))?;
+    let since = Instant::now();
+    loop {
+        match db.query_row("PRAGMA journal_mode = WAL", [], |row| row.get::<_, String>(0)) {
+            Ok(mode) if mode == "wal" => return Ok(()),
+            Ok(_) => {
+                return Err(error(
+                    path,
+                    ErrorKind::Unavailable,
+                    "cannot use a WAL; move it to a local disk",
+                ));
+            }
+            // The switch upgrades a read lock, and for that SQLite does not call the busy handler.
+            Err(busy)
+                if busy.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && pause(since) => {}
+            Err(error) => return Err(explain(path, error)),
+        }
+    }
+}
+
+/// True for a database with nothing in it, false for a store of this format, and otherwise an error.
+fn is_blank(db: &Connection, path: &Path) -> Result<bool, StoreError> {
+    let sql = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
+               FROM pragma_application_id, pragma_user_version";
+    match db.query_row(sql, [], |row| row.try_into()).map_err(|error| explain(path, error))? {
+        (0, 0, false) => Ok(true),
+        (APPLICATION_ID, format, _) => check_format(path, format).map(|()| false),
+        _ => Err(foreign(path)),
+    }
+}
+
+pub(super) fn check_format(path: &Path, format: i32) -> Result<(), StoreError> {
+    if format == FORMAT {
+        return Ok(());
+    }
+    let problem = format!(
+        "has format {format}, and this version of Pawl knows format {FORMAT}; upgrade Pawl"
+    );
+    Err(error(path, ErrorKind::Format, &problem))
+}
+
+/// Keeps the closing of a refused database from folding its owner's WAL into it. An empty WAL is
+/// the one that looking created, and closing removes it.
+fn leave_wal_alone(db: &Connection) {
+    let wal = db.path().and_then(|path| fs::metadata(format!("{path}-wal")).ok());
+    drop(db.set_db_config(
+        DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE,
+        wal.is_none_or(|wal| wal.len() > 0),
+    ));
+}
+
+pub(super) fn explain(path: &Path, cause: Error) -> StoreError {
+    let (kind, advice) = match cause.sqlite_error_code() {
+        Some(ErrorCode::NotADatabase) => return foreign(path),
+        Some(ErrorCode::DatabaseBusy) => {
+            (ErrorKind::Unavailable, "try again, or stop the process that holds its lock")
+        }
+        Some(ErrorCode::DiskFull) => (ErrorKind::Unavailable, "free some disk space"),
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => (
+            ErrorKind::Unavailable,
+            "check that its folder exists, and that this user may write both",
+        ),
+        // The statements are fixed, so only damage can break a constraint or give a column of the wrong type.
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::ConstraintViolation | ErrorCode::Unknown)
+        | None => (ErrorKind::Corrupt, "it is damaged or was altered, so restore it from a backup"),
+        Some(_) => (ErrorKind::Unavailable, "check the disk and try again"),
+    };
+    error(path, kind, &format!("failed ({cause}); {advice}"))
+}
+
+fn foreign(path: &Path) -> StoreError {
+    error(
+        path,
+        ErrorKind::Format,
+        "is not a Pawl database and was left untouched; choose another path",
+    )
+}
+
+fn error(path: &Path, kind: ErrorKind, problem: &str) -> StoreError {
+    StoreError::new(kind, format!("the store at {path:?} {problem}"))
+}

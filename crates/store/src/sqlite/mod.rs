@@ -1,0 +1,204 @@
+//! The backend that keeps everything in one SQLite file.
+
+mod file;
+mod pool;
+mod queries;
+mod writer;
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use self::{
+    pool::Pool,
+    writer::{Job, Lease, Writer},
+};
+use crate::{
+    Commit, CommitError, Due, ErrorKind, LogEntry, Read, Record, Scan, Store, StoreError,
+    StreamInfo, View, limits, system_time,
+};
+
+/// Enough that a long scan or two holds up no other read.
+const READERS: usize = 4;
+/// The most commits and leases in one transaction, which bounds how long other processes wait.
+const BATCH: usize = 256;
+
+type Query = Box<dyn FnOnce(&Connection) + Send>;
+
+/// A durable store in one SQLite file, which many processes on one machine may share.
+///
+/// It works on threads of its own. Concurrent commits through a handle and its clones share a
+/// sync, and reads never wait for one. Dropping the last clone blocks until the file is closed.
+#[derive(Clone)]
+pub struct SqliteStore(Arc<Shared>);
+
+struct Shared {
+    path: PathBuf,
+    // Dropped in this order, so that the writer closes last and folds the WAL into the file.
+    readers: Pool<Query>,
+    writer: Pool<Job>,
+    syncs: Arc<AtomicU64>,
+}
+
+impl SqliteStore {
+    /// Opens the store at `path`, creating it if the file is missing or empty. Its folder must exist.
+    ///
+    /// The path is never read as a URI or as `:memory:`. A file that holds anything else, or a store
+    /// of a newer format, is refused as [`ErrorKind::Format`] and left as it was.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        // An absolute path cannot start with `file:`, which SQLite may take for a URI whatever the flags.
+        let path = std::path::absolute(path).map_err(|error| {
+            StoreError::invalid(format!(
+                "the store's path cannot be used ({error}); give the path of a file"
+            ))
+        })?;
+        let (reply, opened) = oneshot::channel();
+        thread::Builder::new()
+            .spawn(move || drop(reply.send(Shared::open(path))))
+            .map_err(no_thread)?;
+        Ok(Self(Arc::new(opened.await.map_err(stopped)??)))
+    }
+
+    /// How many transactions this handle and its clones have synced to disk for commits. The syncs
+    /// of opening and of SQLite's occasional checkpoints are not counted.
+    pub fn synced_commits(&self) -> u64 {
+        self.0.syncs.load(Ordering::Relaxed)
+    }
+
+    /// Runs `query` on a reader's thread, against one snapshot.
+    async fn query<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
+        let (reply, answer) = oneshot::channel();
+        self.0.readers.push(Box::new(move |db| {
+            if !reply.is_closed() {
+                drop(reply.send(queries::in_snapshot(db, query)));
+            }
+        }));
+        answer.await.map_err(stopped)?.map_err(|error| file::explain(&self.0.path, error))
+    }
+}
+
+impl Shared {
+    fn open(path: PathBuf) -> Result<Self, StoreError> {
+        let syncs = Arc::default();
+        let mut writing = Writer::new(file::open_writer(&path)?, path.clone(), Arc::clone(&syncs));
+        let (mut writer, mut readers) = (Pool::new(), Pool::new());
+        writer.spawn("pawl-writer", BATCH, move |jobs| writing.run(jobs)).map_err(no_thread)?;
+        for _ in 0..READERS {
+            let db = file::open_reader(&path).map_err(|error| file::explain(&path, error))?;
+            let work = move |queries: Vec<Query>| queries.into_iter().for_each(|query| query(&db));
+            readers.spawn("pawl-reader", 1, work).map_err(no_thread)?;
+        }
+        Ok(Self { path, readers, writer, syncs })
+    }
+}
+
+impl fmt::Debug for SqliteStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqliteStore").field("path", &self.0.path).finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl Store for SqliteStore {
+    async fn read(&self, read: &Read) -> Result<View, StoreError> {
+        read.check()?;
+        let read = read.clone();
+        self.query(move |db| queries::view(db, &read)).await
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
+        commit.check().map_err(CommitError::NotWritten)?;
+        let commit = commit.clone();
+        if commit.writes().next().is_none() {
+            let holds = self
+                .query(move |db| queries::holds(db, &commit))
+                .await
+                .map_err(CommitError::NotWritten)?;
+            return if holds { Ok(()) } else { Err(CommitError::Conflict) };
+        }
+        let (reply, outcome) = oneshot::channel();
+        self.0.writer.push(Job::Commit(commit, reply));
+        outcome.await.map_err(|error| CommitError::Unknown(stopped(error)))?
+    }
+
+    async fn records(&self, scan: &Scan) -> Result<Vec<Record>, StoreError> {
+        scan.check()?;
+        let scan = scan.clone();
+        self.query(move |db| queries::records(db, &scan)).await
+    }
+
+    async fn log(
+        &self,
+        stream: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<LogEntry>, StoreError> {
+        limits::check_log(stream, limit)?;
+        let stream = stream.to_owned();
+        self.query(move |db| queries::log(db, &stream, after, limit)).await
+    }
+
+    async fn streams(
+        &self,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<StreamInfo>, StoreError> {
+        let range = limits::check_streams(prefix, after, limit)?;
+        self.query(move |db| queries::streams(db, range, limit)).await
+    }
+
+    async fn lease(
+        &self,
+        queues: &[String],
+        limit: usize,
+        duration: Duration,
+    ) -> Result<Vec<Due>, StoreError> {
+        let millis = limits::check_lease(queues, limit, duration)?;
+        let queues: Arc<[String]> = queues.into();
+        // Idle workers poll often, so they look before they take the write lock.
+        let polled = Arc::clone(&queues);
+        if self
+            .query(move |db| queries::due(db, &polled, system_time(), limit.min(1)))
+            .await?
+            .is_empty()
+        {
+            return Ok(Vec::new());
+        }
+        let (reply, leased) = oneshot::channel();
+        self.0.writer.push(Job::Lease(Lease { queues, limit, millis }, reply));
+        leased.await.map_err(stopped)?
+    }
+
+    async fn now(&self) -> Result<i64, StoreError> {
+        Ok(system_time())
+    }
+}
+
+fn no_thread(error: std::io::Error) -> StoreError {
+    let message = format!(
+        "the store could not start a thread ({error}); check this user's limit on processes"
+    );
+    StoreError::new(ErrorKind::Unavailable, message)
+}
+
+fn stopped(_: oneshot::error::RecvError) -> StoreError {
+    StoreError::new(
+        ErrorKind::Unavailable,
+        "a thread of the store stopped without answering; open the store again",
+    )
+}
