@@ -13,6 +13,8 @@ mod recorder;
 mod refusal;
 mod scalar;
 mod snapshot;
+#[cfg(feature = "testkit")]
+pub mod testkit;
 mod text;
 mod workbench;
 
