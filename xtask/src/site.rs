@@ -66,13 +66,23 @@ impl Site {
 
     /// A new, empty workbench with receipts and the adapter's session limits.
     pub fn session(&self, adapter: Adapter, host: Host) -> Result<Session, Error> {
+        self.start(adapter, host, true)
+    }
+
+    /// A new, empty workbench with receipts, which takes any number of requests and changes.
+    pub fn unlimited_session(&self, adapter: Adapter, host: Host) -> Result<Session, Error> {
+        self.start(adapter, host, false)
+    }
+
+    fn start(&self, adapter: Adapter, host: Host, limited: bool) -> Result<Session, Error> {
         let Some(store) = &self.store else {
-            return Ok(Session::InProcess(Arc::new(Mutex::new(
-                Workbench::new(adapter, host).with_receipts(),
-            ))));
+            let bench = Workbench::new(adapter, host).with_receipts();
+            let bench = if limited { bench } else { bench.without_session_limits() };
+            return Ok(Session::InProcess(Arc::new(Mutex::new(bench))));
         };
         let key = self.sessions.fetch_add(1, Ordering::Relaxed).to_string();
-        Stored { store: store.clone(), key, runtime: self.runtime.clone() }.open(adapter, host)
+        let runtime = self.runtime.clone();
+        Stored { store: store.clone(), key, runtime, limited }.open(adapter, host)
     }
 }
 
@@ -82,12 +92,13 @@ pub struct Stored {
     store: Arc<dyn Store>,
     key: String,
     runtime: Arc<Runtime>,
+    limited: bool,
 }
 
 impl Stored {
     fn open(self, adapter: Adapter, host: Host) -> Result<Session, Error> {
         let bench = DurableWorkbench::new(self.store.clone(), &self.key, adapter, host)?;
-        Ok(Session::Durable(bench.with_session_limits(), self))
+        Ok(Session::Durable(if self.limited { bench.with_session_limits() } else { bench }, self))
     }
 }
 
