@@ -5,6 +5,7 @@ use serde_json::Value;
 /// The first difference between `answer` and what `case` recorded.
 pub fn difference(kind: &str, case: &Value, mut answer: Value) -> Option<String> {
     match kind {
+        "artifact" => super::artifact::difference(case, &answer),
         "session" => {
             let steps = case["steps"].as_array().into_iter().flatten();
             between(&steps.map(|step| step["expect"].clone()).collect(), &answer, "steps")

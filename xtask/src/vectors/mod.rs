@@ -1,5 +1,6 @@
 //! The recorded answers of the original implementations: replaying them, and judging the result.
 
+mod artifact;
 pub mod control;
 mod judge;
 mod policy;
@@ -29,6 +30,7 @@ struct Label {
 fn answer(kind: &str, line: &str, site: &Site) -> anyhow::Result<Value> {
     match kind {
         "adapter" => Ok(control::describe(&serde_json::from_str::<Value>(line)?["adapter"])),
+        "artifact" => artifact::answer(line),
         "session" => serde_json::from_str::<control::Script>(line)?.play(site),
         other => bail!("unknown kind {other:?}"),
     }
