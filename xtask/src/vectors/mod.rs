@@ -4,6 +4,7 @@ mod artifact;
 pub mod control;
 mod judge;
 mod policy;
+mod reference_loop;
 
 use std::{
     fs::{self, File},
@@ -31,6 +32,8 @@ fn answer(kind: &str, line: &str, site: &Site) -> anyhow::Result<Value> {
     match kind {
         "adapter" => Ok(control::describe(&serde_json::from_str::<Value>(line)?["adapter"])),
         "artifact" => artifact::answer(line),
+        "loop-create" => reference_loop::create(line),
+        "loop-step" => reference_loop::step(line),
         "session" => serde_json::from_str::<control::Script>(line)?.play(site),
         other => bail!("unknown kind {other:?}"),
     }
