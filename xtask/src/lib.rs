@@ -4,3 +4,40 @@ pub mod conformance;
 pub mod site;
 pub mod stress;
 pub mod vectors;
+
+use std::io::{self, Write};
+
+/// The checks that need no more than the light crates.
+#[derive(Debug, clap::Subcommand)]
+pub enum Task {
+    /// Runs the named cases and the recorded vectors, in process and on each store
+    Conformance(conformance::Args),
+    /// Runs generated turns against a naive model
+    Stress(stress::Args),
+    /// Answers recorded cases: one JSON line in, one out
+    Replay {
+        /// Where sessions keep their state
+        #[arg(long, value_enum, default_value_t = site::Backend::InProcess)]
+        store: site::Backend,
+    },
+    /// Prints the RFC 8785 form of the JSON on standard input
+    Canonicalize,
+}
+
+impl Task {
+    /// Whether everything passed.
+    pub fn run(self) -> anyhow::Result<bool> {
+        match self {
+            Self::Conformance(args) => return conformance::run(&args),
+            Self::Stress(args) => return stress::run(&args),
+            Self::Replay { store } => {
+                vectors::replay(store, io::stdin().lock(), io::stdout().lock())?
+            }
+            Self::Canonicalize => {
+                let value: serde_json::Value = serde_json::from_reader(io::stdin().lock())?;
+                io::stdout().write_all(&pawl_receipts::canonical_json(&value)?)?;
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,42 +1,44 @@
 //! `cargo xtask`: reads the command line and hands over.
 
 use std::{
-    io::{self, Write},
-    process::ExitCode,
+    env,
+    process::{Command, ExitCode},
 };
 
 use clap::Parser;
-use xtask::{conformance, site::Backend, stress, vectors};
 
 /// Checks for the Pawl workspace.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
-enum Task {
-    /// Runs the named cases and the recorded vectors, in process and on each store
-    Conformance(conformance::Args),
-    /// Runs generated turns against a naive model
-    Stress(stress::Args),
-    /// Answers recorded cases: one JSON line in, one out
-    Replay {
-        /// Where sessions keep their state
-        #[arg(long, value_enum, default_value_t = Backend::InProcess)]
-        store: Backend,
-    },
-    /// Prints the RFC 8785 form of the JSON on standard input
-    Canonicalize,
+enum Cli {
+    #[command(flatten)]
+    Light(xtask::Task),
+    /// Runs the real gate through seeded faults, on a fake clock, store and target
+    Simulate(Passed),
+    /// Kills and freezes real worker processes, and counts every write
+    Crash(Passed),
+    /// Runs the suites that need real servers and clients
+    E2e(Passed),
+}
+
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+struct Passed {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    arguments: Vec<String>,
 }
 
 fn main() -> anyhow::Result<ExitCode> {
-    let passed = match Task::parse() {
-        Task::Conformance(args) => conformance::run(&args)?,
-        Task::Stress(args) => stress::run(&args)?,
-        Task::Replay { store } => {
-            vectors::replay(store, io::stdin().lock(), io::stdout().lock()).map(|()| true)?
-        }
-        Task::Canonicalize => {
-            let value: serde_json::Value = serde_json::from_reader(io::stdin().lock())?;
-            io::stdout().write_all(&pawl_receipts::canonical_json(&value)?).map(|()| true)?
-        }
+    let wants_server =
+        env::args().any(|argument| matches!(&*argument, "postgres" | "--store=postgres"));
+    let passed = match Cli::parse() {
+        Cli::Light(task) if !wants_server => task.run()?,
+        // The rest is a package of its own, so that the light checks never wait for it to build.
+        _ => Command::new(env!("CARGO"))
+            .args(["run", "--quiet", "--release", "--package", "trials", "--"])
+            .args(env::args_os().skip(1))
+            .status()?
+            .success(),
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

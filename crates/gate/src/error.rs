@@ -26,6 +26,9 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// The reference loop refused a step that the gate's own records allow. It is a bug in the gate.
+    #[error("the reference loop refused an effect: {0}")]
+    Loop(String),
     /// The stored receipts are not the chain that the stored state ends.
     #[error("the receipt chain is broken at {0}")]
     Broken(#[from] pawl_receipts::Broken),

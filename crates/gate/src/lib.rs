@@ -1,8 +1,15 @@
 #![doc = include_str!("../README.md")]
 
+#[cfg(feature = "effects")]
+mod effects;
 mod error;
 mod stored;
 mod workbench;
 
+/// For implementing [`Executor`].
+#[cfg(feature = "effects")]
+pub use async_trait::async_trait;
+#[cfg(feature = "effects")]
+pub use effects::*;
 pub use error::Error;
 pub use workbench::DurableWorkbench;

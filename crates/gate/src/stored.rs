@@ -32,6 +32,18 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("a stored type has a JSON form")
 }
 
+/// The RFC 8785 form of a stored type.
+#[cfg(feature = "effects")]
+#[expect(clippy::expect_used, reason = "stored types have only string keys")]
+pub(crate) fn canonical(value: &impl Serialize) -> Vec<u8> {
+    pawl_receipts::canonical_json(value).expect("a stored type has a canonical form")
+}
+
+#[cfg(feature = "effects")]
+pub(crate) fn digest_of(value: &impl Serialize) -> pawl_receipts::Digest {
+    pawl_receipts::Digest::of_bytes(&canonical(value))
+}
+
 pub(crate) fn decode<T: DeserializeOwned>(
     stream: &str,
     key: &str,

@@ -3,6 +3,8 @@
 mod canonical;
 mod digest;
 mod receipt;
+#[cfg(feature = "ssh")]
+pub mod ssh;
 mod timestamp;
 mod verify;
 

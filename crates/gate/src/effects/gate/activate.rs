@@ -1,0 +1,224 @@
+//! Activation: one commit across the gate's stream and each subject whose generation changes.
+
+use std::collections::BTreeSet;
+
+use pawl_receipts::Digest;
+use pawl_store::{Commit, Read, View};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Gate,
+    driver::{Scope, lock},
+    or_refuse,
+};
+use crate::{
+    Answer, Error, Policy, Request, RequestId, Status, Subject,
+    effects::{
+        policy::document::Document,
+        records::{ACTIVE, Active, GATE, POLICY},
+        tx::{Sight, Stop, Tx, propose::unknown},
+    },
+    stored::{HEAD, load, try_commit},
+};
+
+/// What applying a policy did, or would do.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Activation {
+    /// The epoch under which the policy is active.
+    pub epoch: u64,
+    /// False if it was the active one already.
+    pub changed: bool,
+    /// The subjects that are new, gone, or of another generation.
+    pub subjects: Vec<Subject>,
+    /// The waiting requests that go stale.
+    pub stale: Vec<RequestId>,
+}
+
+impl Gate {
+    /// Makes `policy` the store's active one, and this process's.
+    ///
+    /// It is refused if a stored value would no longer fit its field, or if an unfinished effect
+    /// would lose its target. Other processes then [reload](crate::GateBuilder::reload) or stop deciding.
+    #[tracing::instrument(skip_all)]
+    pub async fn apply_policy(&self, policy: Policy) -> Result<Answer<Activation>, Error> {
+        let open = self.open_requests().await?;
+        let activation = or_refuse!(self.activate(&policy, &open, Mode::Apply).await?);
+        lock(&self.0.policy).policy = policy;
+        for id in &activation.stale {
+            // Reading stores it. Should this fail, whoever reads it next does so.
+            drop(self.request(id).await);
+        }
+        Ok(Ok(activation))
+    }
+
+    /// What [`apply_policy`](Self::apply_policy) would answer, without applying it.
+    pub async fn preview_policy(&self, policy: &Policy) -> Result<Answer<Activation>, Error> {
+        self.activate(policy, &self.open_requests().await?, Mode::Preview).await
+    }
+
+    /// Tells the gate what interface a tool has now, such as its JSON Schema, where that is known
+    /// only at run time. If it is not the one last declared, the tool's waiting requests go stale,
+    /// and this gives true.
+    pub async fn declare_interface(
+        &self,
+        tool: &str,
+        interface: &Value,
+    ) -> Result<Answer<bool>, Error> {
+        let (subject, digest) = (Subject::Tool(tool.into()), Digest::of_json(interface));
+        if !subject.is_well_named() {
+            return Ok(Err(unknown(&subject)));
+        }
+        self.transact(Scope::of(&subject).writing("declare_interface"), |tx| {
+            tx.declare_interface(digest)
+        })
+        .await
+    }
+
+    /// Activates this process's policy if the store has none.
+    pub(super) async fn found(&self) -> Result<(), Error> {
+        let answer = self.activate(&self.policy(), &[], Mode::FirstUse).await?;
+        // Only streams that outlived the gate's own could refuse a first policy.
+        answer.map(drop).map_err(|_| Error::missing(GATE, ACTIVE))
+    }
+
+    async fn activate(
+        &self,
+        policy: &Policy,
+        open: &[Request],
+        mode: Mode,
+    ) -> Result<Answer<Activation>, Error> {
+        let mut read = Read::new().record(GATE, ACTIVE).record(GATE, POLICY).record(GATE, HEAD);
+        loop {
+            let view = self.0.store.read(&read).await?;
+            let old = match view.revision(GATE) {
+                0 => None,
+                _ => Some((
+                    Active::of(&view)?,
+                    load(&view, GATE, POLICY)?.ok_or_else(|| Error::missing(GATE, POLICY))?,
+                )),
+            };
+            let (active, old): (_, Option<Document>) = match old {
+                Some((active, _)) if mode == Mode::FirstUse || active.policy == policy.digest() => {
+                    return Ok(Ok(Activation {
+                        epoch: active.epoch,
+                        changed: false,
+                        subjects: Vec::new(),
+                        stale: Vec::new(),
+                    }));
+                }
+                Some((active, old)) => (
+                    Active { epoch: active.epoch + 1, policy: policy.digest(), ..active },
+                    Some(old),
+                ),
+                None => (
+                    Active {
+                        gate: self.0.setup.nonce(),
+                        epoch: 1,
+                        policy: policy.digest(),
+                        frozen: false,
+                        switches: 0,
+                    },
+                    None,
+                ),
+            };
+            let subjects = changed_subjects(old.as_ref(), policy.document());
+            let unread = Vec::from_iter(
+                subjects
+                    .iter()
+                    .map(Subject::to_string)
+                    .filter(|name| read.streams().all(|(read, _)| read != name)),
+            );
+            if !unread.is_empty() {
+                read = unread.into_iter().fold(read, |read, stream| read.record(stream, HEAD));
+                continue;
+            }
+            let epoch = active.epoch;
+            let commit = match self.activation(
+                policy,
+                (&read, &view),
+                active,
+                old.as_ref(),
+                &subjects,
+                open,
+            ) {
+                Ok(commit) => commit,
+                Err(Stop::Need(stream, key)) => {
+                    read = read.record(stream, key);
+                    continue;
+                }
+                Err(Stop::Refused(refusal)) => return Ok(Err(refusal)),
+                Err(Stop::Failed(error)) => return Err(error),
+                Err(Stop::Lapsed(id)) => {
+                    return Err(Error::missing(GATE, &format!("a way to end {id}")));
+                }
+            };
+            if mode != Mode::Preview {
+                if !try_commit(&*self.0.store, &commit).await? {
+                    continue;
+                }
+                tracing::info!(epoch, "activated a policy");
+            }
+            let waits = |it: &&Request| {
+                it.status == Status::Pending || (it.status == Status::Approved && it.attempts == 0)
+            };
+            let stale = open
+                .iter()
+                .filter(waits)
+                .filter(|it| subjects.contains(it.id.subject()))
+                .map(|it| it.id.clone())
+                .collect();
+            return Ok(Ok(Activation {
+                epoch,
+                changed: true,
+                subjects: subjects.into_iter().collect(),
+                stale,
+            }));
+        }
+    }
+
+    fn activation(
+        &self,
+        policy: &Policy,
+        (read, view): (&Read, &View),
+        active: Active,
+        old: Option<&Document>,
+        subjects: &BTreeSet<Subject>,
+        open: &[Request],
+    ) -> Result<Commit, Stop> {
+        let sight = Sight { setup: &self.0.setup, policy, read, view, active };
+        let unfinished = Vec::from_iter(
+            open.iter().filter(|it| it.status != Status::Pending).map(|it| it.id.clone()),
+        );
+        let mut commit = self.0.setup.commit();
+        for subject in subjects.union(&BTreeSet::from([Subject::Gate])) {
+            let mut tx = Tx::begin(&sight, subject, commit)?;
+            if *subject == Subject::Gate {
+                tx.activate();
+            }
+            if subjects.contains(subject) {
+                let old = old.and_then(|old| old.subjects.get(subject));
+                tx.renew_terms(old, policy.document().subjects.get(subject), &unfinished)?;
+            }
+            commit = tx.seal("apply_policy").0;
+        }
+        Ok(commit)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    FirstUse,
+    Apply,
+    Preview,
+}
+
+fn changed_subjects(old: Option<&Document>, new: &Document) -> BTreeSet<Subject> {
+    let generation =
+        |document: &Document, subject| document.subjects.get(subject).map(|terms| terms.generation);
+    let all = old.into_iter().chain([new]).flat_map(|document| document.subjects.keys());
+    all.filter(|subject| old.and_then(|old| generation(old, *subject)) != generation(new, *subject))
+        .cloned()
+        .collect()
+}

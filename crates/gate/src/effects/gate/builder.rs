@@ -1,0 +1,130 @@
+//! What a process brings to the gate, beyond the policy.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use pawl_control::Cause;
+use pawl_store::{Commit, Store};
+
+use super::{Gate, Shared};
+use crate::{
+    Answer, Error, Policy, Refusal, Request, RequestId, Subject, Verifier,
+    effects::{policy::terms::millis, refusal::clip},
+};
+
+type Hook = dyn Fn(&Request) + Send + Sync;
+type Reload = dyn Fn() -> Result<Policy, Cause> + Send + Sync;
+
+pub(crate) struct Setup {
+    pub(crate) machine: String,
+    pub(crate) lease_ms: i64,
+    verifiers: Vec<Box<dyn Verifier>>,
+    entropy: Box<dyn Fn() -> [u8; 16] + Send + Sync>,
+    pub(super) reload: Option<Box<Reload>>,
+    pub(super) on_attention: Option<Box<Hook>>,
+}
+
+impl Setup {
+    pub(crate) fn verifier(&self, scheme: &str) -> Answer<&dyn Verifier> {
+        let verifier = self.verifiers.iter().find(|verifier| verifier.scheme() == scheme);
+        verifier.map(AsRef::as_ref).ok_or_else(|| {
+            Refusal::new(
+                "UNKNOWN_SCHEME",
+                clip(&format!("this gate has no verifier for proofs of the scheme {scheme:?}")),
+            )
+        })
+    }
+
+    pub(crate) fn nonce(&self) -> String {
+        format!("{:032x}", u128::from_be_bytes((self.entropy)()))
+    }
+
+    pub(crate) fn request_id(&self, subject: &Subject, now_ms: i64, floor: u64) -> RequestId {
+        RequestId::new(subject.clone(), now_ms, u128::from_be_bytes((self.entropy)()) as u32, floor)
+    }
+
+    pub(super) fn commit(&self) -> Commit {
+        Commit::with_token((self.entropy)())
+    }
+}
+
+/// Sets a [`Gate`] up.
+#[must_use]
+pub struct GateBuilder {
+    store: Arc<dyn Store>,
+    policy: Policy,
+    setup: Setup,
+}
+
+impl GateBuilder {
+    pub(super) fn new(store: Arc<dyn Store>, policy: Policy) -> Self {
+        let setup = Setup {
+            machine: String::new(),
+            lease_ms: 30_000,
+            verifiers: Vec::new(),
+            // A commit's token comes from the operating system's random source.
+            entropy: Box::new(|| Commit::new().token()),
+            reload: None,
+            on_attention: None,
+        };
+        Self { store, policy, setup }.machine(gethostname::gethostname().to_string_lossy())
+    }
+
+    /// Accepts proofs of this verifier's scheme. A gate with none takes no votes.
+    pub fn verifier(mut self, verifier: impl Verifier) -> Self {
+        self.setup.verifiers.push(Box::new(verifier));
+        self
+    }
+
+    /// How long a silent worker keeps its claim: 30 seconds by default, and at least 10 ms. A
+    /// worker that is alive renews it, however slow its target.
+    pub fn lease(mut self, lease: Duration) -> Self {
+        self.setup.lease_ms = millis(lease).max(10);
+        self
+    }
+
+    /// This machine's name, by default its host name. An effect on a [local](crate::Target::local)
+    /// target is recovered only under the name that claimed it, so keep it across restarts.
+    pub fn machine(mut self, name: impl Into<String>) -> Self {
+        self.setup.machine =
+            Some(name.into()).filter(|name| !name.is_empty()).unwrap_or_else(|| "unnamed".into());
+        self
+    }
+
+    /// How to load the policy afresh when another one has become active. The result is used only if
+    /// it is the active one. It is tried at most once a second, on the calling task.
+    pub fn reload(
+        mut self,
+        reload: impl Fn() -> Result<Policy, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        self.setup.reload = Some(Box::new(reload));
+        self
+    }
+
+    /// Called after this process has stored that a request needs a person: it is newly pending, or
+    /// newly unknown. It must not block. A crash can lose a call; the request is listed all the same.
+    pub fn on_attention(mut self, hook: impl Fn(&Request) + Send + Sync + 'static) -> Self {
+        self.setup.on_attention = Some(Box::new(hook));
+        self
+    }
+
+    /// Replaces the source of nonces, ids and commit tokens, so that a simulation can be repeated.
+    /// It must never give the same bytes twice, in this process or another.
+    pub fn entropy(mut self, entropy: impl Fn() -> [u8; 16] + Send + Sync + 'static) -> Self {
+        self.setup.entropy = Box::new(entropy);
+        self
+    }
+
+    /// Opens the gate. The first use of a store activates the policy; after that only
+    /// [`Gate::apply_policy`] does.
+    pub async fn open(self) -> Result<Gate, Error> {
+        let gate = Gate(Arc::new(Shared::new(self.store, self.policy, self.setup)));
+        gate.found().await?;
+        Ok(gate)
+    }
+}
+
+impl fmt::Debug for GateBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GateBuilder").field("store", &self.store).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,168 @@
+//! A request, as every surface shows it.
+
+use std::fmt;
+
+use pawl_receipts::{Digest, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{Content, Draft, RequestId, Statement};
+
+/// Where a request stands.
+///
+/// ```text
+/// denied | pending → stale, expired, rejected or cancelled
+///                  → approved → done, errored, failed, unknown, or (never sent) stale, expired or cancelled
+/// ```
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// Policy forbids it.
+    Denied,
+    /// It waits for people.
+    Pending,
+    /// What it was assessed against has changed. It was never sent.
+    Stale,
+    /// Its time ran out. It was never sent.
+    Expired,
+    /// An approver turned it down.
+    Rejected,
+    /// It was cancelled or withdrawn, or an approval was revoked. It was never sent.
+    Cancelled,
+    /// It has its quorum, and waits for a worker or is in flight.
+    Approved,
+    /// It happened.
+    Done,
+    /// The tool answered with an error. That claims nothing, and blocks nothing.
+    Errored,
+    /// It did not happen.
+    Failed,
+    /// It may have happened. It waits for evidence or for people, and is never sent again on a guess.
+    Unknown,
+}
+
+impl Status {
+    /// Every status, in the order of a request's life.
+    pub const ALL: &'static [Self] = &[
+        Self::Denied,
+        Self::Pending,
+        Self::Stale,
+        Self::Expired,
+        Self::Rejected,
+        Self::Cancelled,
+        Self::Approved,
+        Self::Done,
+        Self::Errored,
+        Self::Failed,
+        Self::Unknown,
+    ];
+
+    /// Whether it is pending, approved or unknown.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Pending | Self::Approved | Self::Unknown)
+    }
+
+    /// The status's name in JSON.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Denied => "denied",
+            Self::Pending => "pending",
+            Self::Stale => "stale",
+            Self::Expired => "expired",
+            Self::Rejected => "rejected",
+            Self::Cancelled => "cancelled",
+            Self::Approved => "approved",
+            Self::Done => "done",
+            Self::Errored => "errored",
+            Self::Failed => "failed",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// How the gate knows an effect's outcome.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Basis {
+    /// The executor saw it.
+    Observed,
+    /// Approvers said so.
+    Attested,
+}
+
+/// A request at one moment.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Request {
+    /// Its id.
+    pub id: RequestId,
+    /// Where it stands.
+    pub status: Status,
+    /// The digest of its statement: what an approver signs.
+    pub digest: Digest,
+    /// A code for why it has that status, such as `DRIFT`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The same in words, which may be an approver's or the target's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub detail: Option<String>,
+    /// How its effect's outcome is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub basis: Option<Basis>,
+    /// What approvers sign.
+    pub statement: Statement,
+    /// Its values, unless they were erased.
+    pub content: Option<Content>,
+    /// The approvers whose approval counts.
+    pub approvals: Vec<String>,
+    /// How many attempts workers have claimed.
+    pub attempts: u32,
+    /// For a pending call: the same call, sent recently.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeat>,
+    /// What has happened to it, oldest first.
+    pub timeline: Vec<Moment>,
+}
+
+impl Request {
+    /// The statement with its content, unless that was erased.
+    pub fn draft(&self) -> Option<Draft> {
+        Some(Draft { statement: self.statement.clone(), content: self.content.clone()? })
+    }
+
+    /// Whether the agent called `name` made it.
+    pub fn is_from_agent(&self, name: &str) -> bool {
+        self.statement.kind.is_by_agent() && self.statement.requester.name == name
+    }
+}
+
+/// An earlier call with the same tool and arguments.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Repeat {
+    /// The earlier request.
+    pub request: RequestId,
+    /// When it ended.
+    pub at: Timestamp,
+}
+
+/// One step in a request's life.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Moment {
+    /// When, by the store's clock.
+    pub at: Timestamp,
+    /// A status that it took, an [act](crate::Act), or one of `proposed`, `claimed`, `recovering`,
+    /// `no_effect`, `late_answer`, `restored`, `rolled_back`, `withdrawn` and `erased`.
+    pub what: String,
+    /// The agent, approver or machine that did it, or the request that brought it about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}

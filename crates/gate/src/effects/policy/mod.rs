@@ -1,0 +1,82 @@
+//! What may be asked, who approves it, and where it lands.
+
+pub(crate) mod builder;
+pub(crate) mod document;
+pub(crate) mod subjects;
+pub(crate) mod terms;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use document::Document;
+use pawl_control::Adapter;
+use pawl_receipts::Digest;
+use subjects::Outlet;
+
+use crate::{PolicyBuilder, Scenario, Subject, Tool};
+
+/// A checked policy. Cheap to clone. It decides nothing until it is the store's active one.
+#[derive(Debug, Clone)]
+pub struct Policy(Arc<Checked>);
+
+#[derive(Debug)]
+struct Checked {
+    document: Document,
+    digest: Digest,
+    scenarios: BTreeMap<String, Scenario>,
+    tools: BTreeMap<String, Tool>,
+}
+
+impl Policy {
+    /// Starts a definition.
+    pub fn builder() -> PolicyBuilder {
+        PolicyBuilder::default()
+    }
+
+    /// Equal for two policies that decide alike, however they are worded.
+    pub fn digest(&self) -> Digest {
+        self.0.digest
+    }
+
+    /// Each approver's name and key, by name.
+    pub fn approvers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.document().approvers.iter().map(|(name, key)| (name.as_str(), key.as_str()))
+    }
+
+    /// Whether `approver` counts toward the quorum of requests about `subject`.
+    pub fn may_approve(&self, approver: &str, subject: &Subject) -> bool {
+        self.document().key_for(subject, approver).is_some()
+    }
+
+    /// The scenarios' adapters, by name.
+    pub fn scenarios(&self) -> impl Iterator<Item = &Adapter> {
+        self.0.scenarios.values().map(|scenario| &scenario.adapter)
+    }
+
+    /// The adapter of the scenario called `name`.
+    pub fn scenario(&self, name: &str) -> Option<&Adapter> {
+        self.0.scenarios.get(name).map(|scenario| &scenario.adapter)
+    }
+
+    pub(crate) fn document(&self) -> &Document {
+        &self.0.document
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<&Tool> {
+        self.0.tools.get(name)
+    }
+
+    pub(crate) fn adapter(&self, subject: &Subject) -> Option<&Adapter> {
+        match subject {
+            Subject::Scenario(name) => self.scenario(name),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn outlet(&self, subject: &Subject) -> Option<&Outlet> {
+        match subject {
+            Subject::Scenario(name) => self.0.scenarios.get(name)?.outlet.as_ref(),
+            Subject::Tool(name) => self.tool(name).map(|tool| &tool.outlet),
+            Subject::Gate => None,
+        }
+    }
+}

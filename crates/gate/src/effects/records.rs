@@ -1,0 +1,226 @@
+//! What the gate keeps on the store, and under which keys. All of it is JSON.
+//!
+//! | Stream | Key | Record |
+//! |---|---|---|
+//! | each subject | `head` | [`Head`] |
+//! | | `request/N` (listed) | [`Record`] |
+//! | | `request/N/content`, `/change`, `/result` | values, which can be erased |
+//! | | `open/AGENT/DIGEST` (listed) | the id of an open request |
+//! | a tool | `lane/DIGEST` | [`Lane`] |
+//! | `gate` | `active`, `policy` | [`Active`], and the active policy's document |
+//! | `agent/NAME` | `head`, `id/REQUEST_ID` | [`Quota`], [`Binding`] |
+
+use pawl_receipts::{Checkpoint, Digest, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use super::workflow::Workflow;
+use crate::{Basis, Moment, Repeat, RequestId, SignedVote, Statement, Status, Subject};
+
+pub(crate) const GATE: &str = "gate";
+pub(crate) const ACTIVE: &str = "active";
+pub(crate) const POLICY: &str = "policy";
+pub(crate) const REQUESTS: &str = "request/";
+pub(crate) const OPEN: &str = "open/";
+/// The outbox queue of work that needs no executor.
+pub(crate) const TIMERS: &str = "timers";
+
+pub(crate) fn record_key(id: &RequestId) -> String {
+    format!("{REQUESTS}{}", id.suffix())
+}
+
+pub(crate) fn content_key(id: &RequestId) -> String {
+    record_key(id) + "/content"
+}
+
+/// The control engine's own record of the change.
+pub(crate) fn change_key(id: &RequestId) -> String {
+    record_key(id) + "/change"
+}
+
+pub(crate) fn result_key(id: &RequestId) -> String {
+    record_key(id) + "/result"
+}
+
+pub(crate) fn lane_key(call: Digest) -> String {
+    format!("lane/{call}")
+}
+
+/// Approvers' requests go under a name that no agent can have.
+pub(crate) fn open_prefix(agent: Option<&str>) -> String {
+    format!("{OPEN}{}/", agent.unwrap_or("!"))
+}
+
+pub(crate) fn agent_stream(agent: &str) -> String {
+    format!("agent/{agent}")
+}
+
+/// The outbox queue of a subject's effects that wait to be sent (`send`) or looked for (`look`).
+/// A worker leases only from the queues that it can serve.
+pub(crate) fn queue(verb: &str, subject: &Subject, machine: Option<&str>) -> String {
+    format!("{verb}:{subject}@{}", machine.unwrap_or_default())
+}
+
+/// Which policy is in force, and whether dispatch is. Every commit relies on it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Active {
+    pub(crate) gate: String,
+    pub(crate) epoch: u64,
+    pub(crate) policy: Digest,
+    pub(crate) frozen: bool,
+    /// How often the gate was frozen or thawed, which makes each such signature good for one use.
+    pub(crate) switches: u64,
+}
+
+impl Active {
+    pub(crate) fn freeze_digest(&self) -> Digest {
+        Digest::of_json(&serde_json::json!({ "freeze": self.gate, "switches": self.switches }))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Head {
+    pub(crate) chain: Checkpoint,
+    pub(crate) era: u64,
+    /// The highest number in any request id.
+    pub(crate) last_id: u64,
+    /// How many effects are unfinished, in all lanes.
+    pub(crate) unfinished: u64,
+    /// A scenario has one lane. A tool has one for each set of arguments, in a record of its own.
+    pub(crate) lane: Lane,
+    pub(crate) engine: Option<pawl_control::engine::Head>,
+    /// The digest of the interface that a tool was last seen to have.
+    pub(crate) interface: Option<Digest>,
+}
+
+/// Effects that must not overlap.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Lane {
+    /// More than one only after a late answer has reopened a request.
+    pub(crate) unfinished: Vec<RequestId>,
+    /// The last call that was sent.
+    pub(crate) last: Option<Repeat>,
+}
+
+/// A request, less its values.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Record {
+    pub(crate) statement: Statement,
+    pub(crate) digest: Digest,
+    pub(crate) status: Status,
+    pub(crate) reason: Option<String>,
+    pub(crate) detail: Option<String>,
+    pub(crate) basis: Option<Basis>,
+    pub(crate) approvals: Vec<Endorsement>,
+    /// Those who took an approval back. Their old signature must not count again.
+    pub(crate) revoked: Vec<String>,
+    /// Where it is listed as open.
+    pub(crate) open_key: Option<String>,
+    /// A call's lane: the digest of its arguments.
+    pub(crate) call: Option<Digest>,
+    pub(crate) effect: Progress,
+    pub(crate) timeline: Vec<Moment>,
+}
+
+impl Record {
+    pub(crate) fn id(&self) -> &RequestId {
+        &self.statement.request
+    }
+
+    pub(crate) fn approvers(&self) -> Vec<String> {
+        self.approvals.iter().map(|approval| approval.signed.approver.clone()).collect()
+    }
+
+    pub(crate) fn note(&mut self, at: Timestamp, what: &str, by: Option<&str>) {
+        self.timeline.push(Moment { at, what: what.into(), by: by.map(Into::into) });
+    }
+}
+
+/// An approval, and the key that it was verified against.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Endorsement {
+    pub(crate) signed: SignedVote,
+    pub(crate) key: String,
+}
+
+/// How far a request's effect has come. This, not the loop, decides the status: the loop's holds
+/// are final, and evidence may come later.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Progress {
+    /// `Some` exactly while the request is in its lane.
+    pub(crate) phase: Option<Phase>,
+    /// The reference loop, which must permit each attempt.
+    pub(crate) workflow: Option<Workflow>,
+    pub(crate) attempts: Vec<Attempt>,
+    /// The machine that a local target's effect stays with.
+    pub(crate) machine: Option<String>,
+    /// It was cancelled after a claim, so it is never sent again.
+    pub(crate) cancelled: bool,
+    /// Its desired values were put back.
+    pub(crate) restored: bool,
+    /// How often it has become unknown.
+    pub(crate) doubts: u64,
+    pub(crate) watch: Option<Watch>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Phase {
+    /// No attempt can land, and the next may be claimed.
+    Ready { due: i64 },
+    /// A worker holds the claim, unless it stays silent until then.
+    InFlight { until: i64 },
+    /// The claim is over and the outcome is not known. The target is only observed.
+    Looking { since: i64, due: i64 },
+    /// The target cannot be observed: only a late answer or people can end it.
+    Held,
+    /// A late answer contradicts what was concluded: only people can end it.
+    Contradicted,
+    /// It has ended, in a process that lacked the adapter to put its values back.
+    Restoring,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Attempt {
+    /// Its worker has reported.
+    pub(crate) answered: bool,
+    /// What was concluded about it, by observation or attestation.
+    pub(crate) happened: Option<bool>,
+}
+
+/// People attested that an effect did not happen. The gate keeps looking for a while all the same.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Watch {
+    pub(crate) since: i64,
+    pub(crate) due: i64,
+    /// The scenario's policy version. Once it moves, a value on the target proves nothing.
+    pub(crate) version: u64,
+}
+
+/// An agent's use of its limits.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Quota {
+    /// When the agent's allowance will be whole again, in microseconds since 1970.
+    pub(crate) refilled_at: i64,
+    /// How many requests it ever opened.
+    pub(crate) opened: u64,
+    /// At least this many of them have ended. Counting them as they end would make every outcome
+    /// write this stream; they are recounted only when the difference reaches the cap.
+    pub(crate) ended: u64,
+}
+
+/// An agent's own request id, bound for good.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Binding {
+    pub(crate) payload: Digest,
+    pub(crate) request: RequestId,
+}

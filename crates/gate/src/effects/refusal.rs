@@ -1,0 +1,59 @@
+//! The reasons for which the gate says no.
+
+use serde::{Deserialize, Serialize};
+
+/// What the gate answers: an outcome, or why it refused. A refusal changes nothing.
+pub type Answer<T> = Result<T, Refusal>;
+
+/// Why the gate refused, and what to do next.
+///
+/// A denial by policy is not one of these: it is a [`Request`](crate::Request) whose status is
+/// `denied`. The manual lists the codes; a bad value has the control engine's.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    reason: String,
+    message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    retry_after_ms: Option<u64>,
+}
+
+impl Refusal {
+    /// A refusal with the code `reason`, for surfaces that refuse before they reach the gate.
+    pub fn new(reason: &str, message: impl Into<String>) -> Self {
+        Self { reason: reason.into(), message: message.into(), retry_after_ms: None }
+    }
+
+    pub(crate) fn retry_after(self, ms: u64) -> Self {
+        Self { retry_after_ms: Some(ms), ..self }
+    }
+
+    /// The code, such as `DIGEST_MISMATCH`.
+    pub fn reason(&self) -> &str {
+        &self.reason
+    }
+
+    /// What went wrong and what to do next, in words.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// How long to wait before asking again, if the refusal is for asking too often.
+    pub fn retry_after_ms(&self) -> Option<u64> {
+        self.retry_after_ms
+    }
+}
+
+impl From<pawl_control::Refusal> for Refusal {
+    fn from(refusal: pawl_control::Refusal) -> Self {
+        Self::new(refusal.code(), clip(&refusal.to_string()))
+    }
+}
+
+/// At most 500 characters of `text`, for messages that quote what others wrote.
+pub(crate) fn clip(text: &str) -> String {
+    match text.char_indices().nth(500) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}

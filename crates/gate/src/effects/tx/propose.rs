@@ -1,0 +1,366 @@
+//! An agent's request: a change to a scenario, or a call of a tool.
+
+use pawl_control::{Assessment, FieldChange, Proposal, Scalar};
+use pawl_receipts::Digest;
+use serde_json::{Value, json};
+
+use super::{
+    Stop, Tx,
+    lifecycle::{Ask, Ending},
+    refuse,
+};
+use crate::{
+    Agent, Answer, Content, Kind, Refusal, Request, RequestId, Status, Subject,
+    effects::{
+        journal::Event,
+        model::id::{check_name, not_found},
+        records::{Binding, Quota, agent_stream, lane_key, open_prefix},
+    },
+    stored::{HEAD, canonical, encode},
+};
+
+/// The most that a call's arguments, or its result, may take as JSON.
+pub(crate) const MAX_JSON_BYTES: usize = 1 << 20;
+const MAX_DEPTH: usize = 64;
+const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
+const MAX_RATIONALE: usize = 2_000;
+const MINUTE_US: i64 = 60_000_000;
+
+/// What an agent asks for.
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub struct Intent {
+    subject: Subject,
+    what: What,
+    rationale: String,
+    request_id: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum What {
+    Change(String, Scalar),
+    Call(Value),
+}
+
+impl Intent {
+    /// Set one field of a scenario. A change needs a [rationale](Self::because).
+    pub fn change(
+        scenario: impl Into<String>,
+        field: impl Into<String>,
+        value: impl Into<Scalar>,
+    ) -> Self {
+        Self::new(Subject::Scenario(scenario.into()), What::Change(field.into(), value.into()))
+    }
+
+    /// Call a tool. The arguments are an object of at most 1 MiB and 64 levels, with no number
+    /// beyond ±(2^53 − 1), since a digest would round it.
+    pub fn call(tool: impl Into<String>, arguments: Value) -> Self {
+        Self::new(Subject::Tool(tool.into()), What::Call(arguments))
+    }
+
+    fn new(subject: Subject, what: What) -> Self {
+        Self { subject, what, rationale: String::new(), request_id: None }
+    }
+
+    /// Says why, for the approver. It is never sent to the target.
+    pub fn because(self, rationale: impl Into<String>) -> Self {
+        Self { rationale: rationale.into(), ..self }
+    }
+
+    /// Gives the agent's own id, of up to 128 of `A-Za-z0-9._:-`. It is bound to everything else
+    /// here for good: the same again gets the same request, and anything else is refused.
+    pub fn request_id(self, id: impl Into<String>) -> Self {
+        Self { request_id: Some(id.into()), ..self }
+    }
+}
+
+/// An intent that is well formed, with the keys that follow from it.
+pub(crate) struct Petition<'a> {
+    agent: &'a Agent,
+    intent: &'a Intent,
+    pub(crate) agent_stream: String,
+    /// The digest of what is asked, whatever the wording.
+    thing: Digest,
+    open_key: String,
+    binding_key: Option<String>,
+    /// At least this many of the agent's requests have ended, by a recent count.
+    pub(crate) ended: u64,
+}
+
+impl<'a> Petition<'a> {
+    pub(crate) fn new(agent: &'a Agent, intent: &'a Intent) -> Answer<Self> {
+        let invalid = |message| Refusal::new("INVALID_INPUT", message);
+        check_name(agent.name()).map_err(invalid)?;
+        let is_token = |id: &str| {
+            (1..=128).contains(&id.len())
+                && id.bytes().all(|b| b.is_ascii_alphanumeric() || b"._:-".contains(&b))
+        };
+        if !intent.request_id.as_deref().is_none_or(is_token) {
+            return Err(invalid("a request id has 1 to 128 of A-Za-z0-9._:-".into()));
+        }
+        if !intent.subject.is_well_named() {
+            return Err(unknown(&intent.subject));
+        }
+        let thing = match &intent.what {
+            What::Change(field, value) => Digest::of_json(&json!([field, value])),
+            What::Call(arguments) => {
+                check_rationale(&intent.rationale)?;
+                digest_arguments(arguments)?
+            }
+        };
+        Ok(Self {
+            agent,
+            intent,
+            agent_stream: agent_stream(agent.name()),
+            thing,
+            open_key: format!("{}{thing}", open_prefix(Some(agent.name()))),
+            binding_key: intent.request_id.as_ref().map(|id| format!("id/{id}")),
+            ended: 0,
+        })
+    }
+
+    pub(crate) fn subject(&self) -> &'a Subject {
+        &self.intent.subject
+    }
+
+    /// The records to read in the subject's stream, and in the agent's.
+    pub(crate) fn keys(&self) -> (Vec<String>, Vec<String>) {
+        let own = [self.open_key.clone()].into_iter().chain(self.call().map(lane_key));
+        (own.collect(), [HEAD.into()].into_iter().chain(self.binding_key.clone()).collect())
+    }
+
+    fn call(&self) -> Option<Digest> {
+        matches!(self.intent.what, What::Call(_)).then_some(self.thing)
+    }
+
+    fn payload(&self) -> Digest {
+        Digest::of_json(&json!([self.intent.subject, self.thing, self.intent.rationale]))
+    }
+}
+
+pub(crate) fn unknown(subject: &Subject) -> Refusal {
+    let (reason, kind) = match subject {
+        Subject::Tool(_) => ("UNKNOWN_TOOL", "tool"),
+        _ => ("UNKNOWN_SCENARIO", "scenario"),
+    };
+    Refusal::new(
+        reason,
+        format!("the policy has no {kind} {:.140}", format!("{:?}", subject.name())),
+    )
+}
+
+pub(super) fn check_rationale(rationale: &str) -> Answer<()> {
+    match rationale.chars().nth(MAX_RATIONALE) {
+        Some(_) => Err(Refusal::new("INPUT_TOO_LONG", "a rationale has at most 2,000 characters")),
+        None => Ok(()),
+    }
+}
+
+fn digest_arguments(arguments: &Value) -> Answer<Digest> {
+    let refusal = |message| Err(Refusal::new("INVALID_ARGUMENTS", message));
+    let is_unsafe =
+        |value: &Value| value.as_f64().is_some_and(|number| number.abs() > MAX_SAFE_INTEGER);
+    if !arguments.is_object() {
+        refusal("a call's arguments are a JSON object")
+    } else if !fits(arguments) {
+        refusal("a call's arguments take at most 1 MiB as JSON, and nest at most 64 deep")
+    } else if any_value(arguments, &is_unsafe) {
+        refusal("a number beyond ±(2^53 − 1) cannot be approved exactly; send it as a string")
+    } else {
+        Ok(Digest::of_bytes(&canonical(arguments)))
+    }
+}
+
+fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    value
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain(value.as_object().into_iter().flat_map(|object| object.values()))
+}
+
+fn any_value(value: &Value, test: &impl Fn(&Value) -> bool) -> bool {
+    test(value) || children(value).any(|child| any_value(child, test))
+}
+
+/// Whether `value` is within the limits of size and depth. It gives up as soon as it is not.
+pub(super) fn fits(value: &Value) -> bool {
+    fn is_shallow(value: &Value, room: usize) -> bool {
+        children(value).all(|child| room > 0 && is_shallow(child, room - 1))
+    }
+    struct Room(usize);
+    impl std::io::Write for Room {
+        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+            self.0 = self.0.checked_sub(bytes.len()).ok_or(std::io::ErrorKind::FileTooLarge)?;
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> std::io::Result<()> {
+            Ok(())
+        }
+    }
+    is_shallow(value, MAX_DEPTH) && serde_json::to_writer(Room(MAX_JSON_BYTES), value).is_ok()
+}
+
+impl Tx<'_> {
+    pub(crate) fn propose(&mut self, petition: &Petition<'_>) -> Result<Request, Stop> {
+        if !self.policy()?.document().subjects.contains_key(self.subject) {
+            return Err(unknown(self.subject).into());
+        }
+        if let Some(key) = &petition.binding_key
+            && let Some(bound) = self.get_in::<Binding>(&petition.agent_stream, key)?
+        {
+            if bound.payload != petition.payload() {
+                return refuse(
+                    "IDEMPOTENCY_CONFLICT",
+                    "that request id was used for another request; use a new one",
+                );
+            }
+            return self.request(&bound.request);
+        }
+        let open =
+            self.get::<RequestId>(&petition.open_key)?.map(|id| self.request(&id)).transpose()?;
+        if let (Some(open), None) = (&open, &petition.binding_key) {
+            return Ok(open.clone());
+        }
+
+        let mut quota: Quota = self.get_in(&petition.agent_stream, HEAD)?.unwrap_or_default();
+        self.spend_allowance(&mut quota)?;
+        let request = match open {
+            Some(open) => open,
+            None => {
+                let request = self.assess(petition)?;
+                if request.status.is_open() {
+                    self.take_open_slot(&mut quota, petition.ended)?;
+                }
+                request
+            }
+        };
+        let write = self.write_in(&petition.agent_stream).put(HEAD, encode(&quota));
+        if let Some(key) = &petition.binding_key {
+            write.put(
+                key,
+                encode(&Binding { payload: petition.payload(), request: request.id.clone() }),
+            );
+        }
+        Ok(request)
+    }
+
+    fn spend_allowance(&self, quota: &mut Quota) -> Result<(), Stop> {
+        let per_minute = self.policy()?.document().limits.per_minute;
+        let now = self.now_ms() * 1000;
+        // A debt of more than a minute means that the clock was set back.
+        let debt = Some(quota.refilled_at - now)
+            .filter(|debt| (0..=MINUTE_US + 1_000_000).contains(debt))
+            .unwrap_or(0);
+        let debt = debt + MINUTE_US / i64::from(per_minute);
+        if debt > MINUTE_US {
+            let ms = ((debt - MINUTE_US) as u64).div_ceil(1000);
+            let message =
+                format!("an agent may make {per_minute} requests a minute; try again in {ms} ms");
+            return Err(Refusal::new("RATE_LIMITED", message).retry_after(ms).into());
+        }
+        quota.refilled_at = now + debt;
+        Ok(())
+    }
+
+    fn take_open_slot(&self, quota: &mut Quota, ended: u64) -> Result<(), Stop> {
+        let cap = self.policy()?.document().limits.open;
+        quota.ended = quota.ended.max(ended);
+        if quota.opened.saturating_sub(quota.ended) >= cap.into() {
+            return refuse(
+                "TOO_MANY_OPEN",
+                format!(
+                    "an agent may have {cap} requests open; wait for one to end, or withdraw one"
+                ),
+            );
+        }
+        quota.opened += 1;
+        Ok(())
+    }
+
+    fn assess(&mut self, petition: &Petition<'_>) -> Result<Request, Stop> {
+        let Petition { agent, intent, .. } = petition;
+        let setup = self.sight.setup;
+        let id = setup.request_id(self.subject, self.now_ms(), self.head.last_id);
+        let mut content = Content::new(setup.nonce(), &intent.rationale);
+        let (call, lane) = (petition.call(), self.current_lane(petition.call())?);
+
+        let (kind, assessment, change): (_, Assessment, _) = match &intent.what {
+            What::Change(field, value) => {
+                if intent.rationale.trim().is_empty() {
+                    return refuse(
+                        "INVALID_INPUT",
+                        "a change needs a rationale for the person who decides",
+                    );
+                }
+                let (answer, change) = self.run(
+                    &id,
+                    None,
+                    Proposal::new("r", field, value.clone(), &intent.rationale),
+                )?;
+                let assessment = match answer {
+                    Ok(admitted) => admitted.assessment,
+                    Err(pawl_control::Refusal::PolicyDenied { assessment, .. }) => assessment,
+                    Err(refusal) => return Err(Refusal::from(refusal).into()),
+                };
+                let before = self.desired().get(field).cloned();
+                content
+                    .changes
+                    .extend(before.map(|before| FieldChange::new(&**field, before, value.clone())));
+                (Kind::Change, assessment, change)
+            }
+            What::Call(arguments) => {
+                let tool = self
+                    .policy()?
+                    .tool(self.subject.name())
+                    .ok_or_else(|| unknown(self.subject))?;
+                let assessment = tool.assess(agent.name(), arguments)?;
+                if assessment.allowed() && !lane.unfinished.is_empty() {
+                    return refuse(
+                        "BLOCKED",
+                        "the same call is in flight or its outcome is unknown, and it is never repeated on a guess; wait until that ends",
+                    );
+                }
+                content.arguments = Some(arguments.clone());
+                (Kind::Call, assessment, None)
+            }
+        };
+
+        let ask = Ask {
+            id,
+            nonce: setup.nonce(),
+            created_ms: self.now_ms(),
+            kind,
+            about: None,
+            requester: &agent.0,
+            assessment: assessment.clone(),
+            needs_person: self.recent_call(call)?.is_some(),
+            baseline: self.policy_version(),
+        };
+        let draft = self.draw_up(ask, content)?;
+        let mut record = self.admit(&draft, call);
+        if !assessment.allowed() {
+            self.set_status(&mut record, Ending(Status::Denied, "POLICY_DENIED", ""));
+            return self.conclude(record, Some(draft.content));
+        }
+        self.list_as_open(&mut record, petition.open_key.clone());
+        if record.statement.quorum == 0 {
+            self.carry(&mut record, &draft.content, change)?;
+        } else {
+            self.set_status(&mut record, Ending(Status::Pending, "", ""));
+        }
+        self.conclude(record, Some(draft.content))
+    }
+
+    pub(crate) fn withdraw(&mut self, agent: &Agent, id: &RequestId) -> Result<Request, Stop> {
+        self.policy()?;
+        let mut record = self.current(id)?;
+        if !record.statement.kind.is_by_agent() || record.statement.requester.name != agent.name() {
+            return Err(not_found(&id.to_string()).into());
+        }
+        record.note(self.now, "withdrawn", Some(agent.name()));
+        self.events.push(Event::Withdrawn { request: id.clone() });
+        self.cancel(&mut record, "WITHDRAWN", "the agent withdrew it")?;
+        self.conclude(record, self.content(id)?)
+    }
+}

@@ -1,0 +1,166 @@
+//! One request's effect, from its claim to its outcome. The only code that calls an executor to act.
+
+use std::{
+    convert::Infallible,
+    panic::AssertUnwindSafe,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
+
+use futures_util::FutureExt;
+use pawl_control::Values;
+use pawl_store::ErrorKind;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{
+    gate::{driver::Scope, or_refuse},
+    policy::subjects::Outlet,
+    tx::{
+        claim::{Inspection, Step},
+        report::Evidence,
+    },
+};
+use crate::{Answer, Claim, Effect, Error, Finding, Gate, Observation, Request, RequestId};
+
+/// How long a worker that must finish goes on offering its answer to a store that is down.
+const LAST_WORDS: Duration = Duration::from_secs(30);
+
+impl Gate {
+    /// Does here and now whatever is due for one request: claims and sends its effect, or looks for
+    /// one that was lost. It is safe beside any number of dispatchers, and gives the request as it
+    /// then stands, which is still `approved` if another worker has it or the gate is frozen.
+    pub async fn dispatch(&self, id: &RequestId) -> Result<Answer<Request>, Error> {
+        or_refuse!(self.work(id, None).await?);
+        self.request(id).await
+    }
+
+    /// `stopping` is a long-lived dispatcher's signal to claim nothing more.
+    #[tracing::instrument(name = "effect", skip_all, fields(request = %id))]
+    pub(super) async fn work(
+        &self,
+        id: &RequestId,
+        stopping: Option<&AtomicBool>,
+    ) -> Result<Answer<()>, Error> {
+        let mut inspection = None;
+        while !stopping.is_some_and(|stopping| stopping.load(Relaxed)) {
+            let asked = Instant::now();
+            let seen = inspection.take();
+            // An error here leaves a claim that may or may not be stored, and nothing is sent on it.
+            let step = self
+                .transact(Scope::request(id).writing("claim"), |tx| tx.next_step(id, seen.as_ref()))
+                .await?;
+            let (attempt, evidence) = match or_refuse!(step) {
+                Step::Idle => break,
+                Step::Pause(ms) => {
+                    sleep(Duration::from_millis(ms.unsigned_abs())).await;
+                    continue;
+                }
+                Step::Inspect(outlet, attempt) => {
+                    inspection = Some(Inspection { attempt, observed: observe(&outlet).await });
+                    continue;
+                }
+                Step::Send(outlet, effect) => {
+                    (effect.attempt, self.send(&outlet, &effect, asked).await)
+                }
+                Step::Look(outlet, effect) => {
+                    let finding = guarded(&outlet, outlet.executor.recover(&effect))
+                        .await
+                        .unwrap_or_else(Finding::Inconclusive);
+                    (effect.attempt, Evidence::finding(finding, outlet.target.identity.fenced))
+                }
+            };
+            if !or_refuse!(self.report(id, attempt, &evidence, stopping).await?) {
+                break;
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    async fn send(&self, outlet: &Outlet, effect: &Effect, asked: Instant) -> Evidence {
+        let claim = Claim { gate: self.clone(), id: effect.id.clone(), attempt: effect.attempt };
+        // This only spares people a doubt: a worker can also stall just after any such check.
+        let observation = if asked.elapsed() >= self.lease() && !claim.is_live().await {
+            Observation::NotSubmitted(
+                "its worker stalled past its lease, and did not send it".into(),
+            )
+        } else {
+            tracing::debug!(attempt = effect.attempt, "sending");
+            tokio::select! {
+                biased;
+                answer = guarded(outlet, outlet.executor.dispatch(claim, effect)) => answer.unwrap_or_else(Observation::Unknown),
+                never = self.keep_claim(effect) => match never {},
+            }
+        };
+        Evidence::answer(observation, effect.changes.is_empty())
+    }
+
+    async fn keep_claim(&self, Effect { id, attempt, .. }: &Effect) -> Infallible {
+        loop {
+            sleep(self.lease() / 3).await;
+            if let Ok(Ok(false)) = self
+                .transact(Scope::request(id).writing("renew"), |tx| tx.renew(id, *attempt))
+                .await
+            {
+                tracing::warn!(attempt, "lost its claim; its answer will still be kept");
+                return std::future::pending().await;
+            }
+        }
+    }
+
+    /// An answer exists only in this task until it is stored, so an outage of the store is waited out.
+    async fn report(
+        &self,
+        id: &RequestId,
+        attempt: u32,
+        evidence: &Evidence,
+        stopping: Option<&AtomicBool>,
+    ) -> Result<Answer<bool>, Error> {
+        let (began, mut pause) = (Instant::now(), Duration::from_millis(20));
+        loop {
+            let error = match self
+                .transact(Scope::request(id).writing("observe"), |tx| {
+                    tx.report(id, attempt, evidence)
+                })
+                .await
+            {
+                Err(error) => error,
+                answer => return answer,
+            };
+            let may_pass = matches!(&error, Error::Store(cause) | Error::Unsettled(cause) if cause.kind() == ErrorKind::Unavailable);
+            let must_finish = stopping.is_none_or(|stopping| stopping.load(Relaxed));
+            if !may_pass || (must_finish && began.elapsed() >= LAST_WORDS) {
+                return Err(error);
+            }
+            tracing::warn!(attempt, %error, "could not store an answer; trying again");
+            sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(2));
+        }
+    }
+
+    pub(super) async fn is_live(&self, id: &RequestId, attempt: u32) -> bool {
+        matches!(
+            self.transact(Scope::request(id), |tx| tx.is_live(id, attempt)).await,
+            Ok(Ok(true))
+        )
+    }
+
+    pub(super) fn lease(&self) -> Duration {
+        Duration::from_millis(self.0.setup.lease_ms.unsigned_abs())
+    }
+}
+
+pub(super) async fn observe(outlet: &Outlet) -> Result<Option<Values>, String> {
+    let observed =
+        guarded(outlet, outlet.executor.observe()).await?.map_err(|cause| cause.to_string())?;
+    outlet.blind.store(observed.is_none(), Relaxed);
+    Ok(observed)
+}
+
+/// Runs a call of an executor, or says why it gave no answer.
+async fn guarded<T>(outlet: &Outlet, call: impl Future<Output = T>) -> Result<T, String> {
+    match timeout(outlet.target.timeout, AssertUnwindSafe(call).catch_unwind()).await {
+        Ok(Ok(answer)) => Ok(answer),
+        Ok(Err(_)) => Err("the executor panicked".into()),
+        Err(_) => Err(format!("the executor gave no answer within {:?}", outlet.target.timeout)),
+    }
+}

@@ -1,0 +1,32 @@
+//! What `cargo xtask` hands over: whatever needs the whole gate, an optimised build or a server.
+
+mod crash;
+mod e2e;
+mod simulate;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Cli {
+    #[command(flatten)]
+    Light(xtask::Task),
+    /// Runs the real gate through seeded faults, on a fake clock, store and target
+    Simulate(simulate::Args),
+    /// Kills and freezes real worker processes, and counts every write
+    Crash(crash::Args),
+    /// Runs the suites that need real servers and clients
+    E2e(e2e::Args),
+}
+
+fn main() -> anyhow::Result<ExitCode> {
+    let passed = match Cli::parse() {
+        Cli::Light(task) => task.run()?,
+        Cli::Simulate(args) => simulate::run(&args)?,
+        Cli::Crash(args) => crash::run(&args)?,
+        Cli::E2e(args) => e2e::run(&args)?,
+    };
+    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
