@@ -1,5 +1,7 @@
 //! Listing requests. Open ones have an index of their own, so history never slows the inbox.
 
+use std::collections::BTreeMap;
+
 use pawl_store::{Read, Record as Stored, Scan};
 use serde::{Deserialize, Serialize};
 
@@ -127,12 +129,20 @@ impl Gate {
         Ok(open)
     }
 
-    /// How many requests `agent` has open. It looks for lapsed ones among the oldest only, so that
-    /// an agent at its cap is refused cheaply.
+    /// How many requests `agent` has open. It looks for lapsed ones among the oldest of each
+    /// subject only, since those lapse first: so an agent at its cap is refused cheaply.
     pub(super) async fn count_open(&self, agent: &str) -> Result<u64, Error> {
         let ids = self.open_ids(&Filter::new().agent(agent)).await?;
-        let oldest = self.requests(&ids[ids.len().saturating_sub(16)..]).await?;
-        Ok((ids.len() - oldest.iter().filter(|it| !it.status.is_open()).count()) as u64)
+        let mut oldest = BTreeMap::<_, Vec<_>>::new();
+        for id in ids.iter().rev() {
+            let batch = oldest.entry(id.subject()).or_default();
+            batch.extend((batch.len() < 16).then(|| id.clone()));
+        }
+        let mut open = ids.len();
+        for batch in oldest.values() {
+            open -= self.requests(batch).await?.iter().filter(|it| !it.status.is_open()).count();
+        }
+        Ok(open as u64)
     }
 
     async fn open_ids(&self, filter: &Filter) -> Result<Vec<RequestId>, Error> {

@@ -146,7 +146,7 @@ impl Gate {
         rationale: &str,
     ) -> Result<Answer<Draft>, Error> {
         let subject = or_refuse!(motion.subject());
-        let observed = or_refuse!(self.observe_for(motion).await);
+        let observed = or_refuse!(self.observe_for(motion).await?);
         self.transact(Scope::of(&subject), |tx| {
             tx.draft(motion, approver, rationale, observed.as_ref())
         })
@@ -161,15 +161,15 @@ impl Gate {
         signed: &SignedVote,
     ) -> Result<Answer<Request>, Error> {
         let id = &draft.statement.request;
-        let observed = or_refuse!(self.observe_for(&or_refuse!(Motion::of(draft))).await);
+        let observed = or_refuse!(self.observe_for(&or_refuse!(Motion::of(draft))).await?);
         let scope = Scope::request(id).writing(draft.statement.kind.as_str());
         self.transact(scope, |tx| tx.submit(draft, signed, observed.as_ref())).await
     }
 
-    async fn observe_for(&self, motion: &Motion) -> Answer<Option<Values>> {
+    async fn observe_for(&self, motion: &Motion) -> Result<Answer<Option<Values>>, Error> {
         match motion {
             Motion::Adopt(scenario) => self.look_at(scenario).await,
-            _ => Ok(None),
+            _ => Ok(Ok(None)),
         }
     }
 

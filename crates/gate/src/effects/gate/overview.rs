@@ -97,20 +97,21 @@ impl Gate {
     /// What a scenario's target holds now, or `None` if it has none that can be observed.
     pub async fn observe(&self, name: &str) -> Result<Answer<Option<Observed>>, Error> {
         let desired = or_refuse!(self.scenario(name).await?).desired;
-        let values = or_refuse!(self.look_at(name).await);
+        let values = or_refuse!(self.look_at(name).await?);
         Ok(Ok(values.map(|values| Observed { drift: drift(&desired, &values), values })))
     }
 
-    pub(super) async fn look_at(&self, scenario: &str) -> Answer<Option<Values>> {
-        let policy = self.policy();
+    /// Only the active policy says which target is the scenario's.
+    pub(super) async fn look_at(&self, scenario: &str) -> Result<Answer<Option<Values>>, Error> {
+        let policy = or_refuse!(self.active_policy().await?);
         let Some(outlet) = policy.outlet(&Subject::Scenario(scenario.into())) else {
-            return Ok(None);
+            return Ok(Ok(None));
         };
-        observe(outlet).await.map_err(|cause| {
+        Ok(observe(outlet).await.map_err(|cause| {
             Refusal::new(
                 "TARGET_NOT_OBSERVED",
                 clip(&format!("the target cannot be observed: {cause}")),
             )
-        })
+        }))
     }
 }

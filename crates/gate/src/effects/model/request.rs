@@ -160,7 +160,7 @@ pub struct Moment {
     /// When, by the store's clock.
     pub at: Timestamp,
     /// A status that it took, an [act](crate::Act), or one of `proposed`, `claimed`, `recovering`,
-    /// `no_effect`, `late_answer`, `restored`, `rolled_back`, `withdrawn` and `erased`.
+    /// `no_effect`, `late_answer`, `restored`, `withdrawn` and `erased`.
     pub what: String,
     /// The agent, approver or machine that did it, or the request that brought it about.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -5,6 +5,7 @@
 //! commit names the revisions of that view.
 
 mod activate;
+mod arguments;
 pub(crate) mod claim;
 mod lifecycle;
 pub(crate) mod motion;

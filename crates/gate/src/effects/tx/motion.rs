@@ -208,7 +208,9 @@ impl Tx<'_> {
 
     fn undoing(&self, record: &Record) -> Result<Vec<FieldChange>, Stop> {
         let id = record.id();
-        if record.statement.kind == Kind::Call || record.status != Status::Done {
+        let moves_values =
+            !matches!(record.statement.kind, Kind::Call | Kind::Resolve | Kind::Thaw);
+        if !moves_values || record.status != Status::Done {
             return refuse(
                 "NOT_REVERSIBLE",
                 format!(

@@ -4,8 +4,10 @@ use pawl_control::{Assessment, FieldChange, Proposal, Scalar};
 use pawl_receipts::Digest;
 use serde_json::{Value, json};
 
+pub(super) use super::arguments::fits;
 use super::{
     Stop, Tx,
+    arguments::digest_arguments,
     lifecycle::{Ask, Ending},
     refuse,
 };
@@ -16,13 +18,9 @@ use crate::{
         model::id::{check_name, not_found},
         records::{Binding, Quota, agent_stream, lane_key, open_prefix},
     },
-    stored::{HEAD, canonical, encode},
+    stored::{HEAD, encode},
 };
 
-/// The most that a call's arguments, or its result, may take as JSON.
-pub(crate) const MAX_JSON_BYTES: usize = 1 << 20;
-const MAX_DEPTH: usize = 64;
-const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 const MAX_RATIONALE: usize = 2_000;
 const MINUTE_US: i64 = 60_000_000;
 
@@ -156,51 +154,6 @@ pub(super) fn check_rationale(rationale: &str) -> Answer<()> {
     }
 }
 
-fn digest_arguments(arguments: &Value) -> Answer<Digest> {
-    let refusal = |message| Err(Refusal::new("INVALID_ARGUMENTS", message));
-    let is_unsafe =
-        |value: &Value| value.as_f64().is_some_and(|number| number.abs() > MAX_SAFE_INTEGER);
-    if !arguments.is_object() {
-        refusal("a call's arguments are a JSON object")
-    } else if !fits(arguments) {
-        refusal("a call's arguments take at most 1 MiB as JSON, and nest at most 64 deep")
-    } else if any_value(arguments, &is_unsafe) {
-        refusal("a number beyond ±(2^53 − 1) cannot be approved exactly; send it as a string")
-    } else {
-        Ok(Digest::of_bytes(&canonical(arguments)))
-    }
-}
-
-fn children(value: &Value) -> impl Iterator<Item = &Value> {
-    value
-        .as_array()
-        .into_iter()
-        .flatten()
-        .chain(value.as_object().into_iter().flat_map(|object| object.values()))
-}
-
-fn any_value(value: &Value, test: &impl Fn(&Value) -> bool) -> bool {
-    test(value) || children(value).any(|child| any_value(child, test))
-}
-
-/// Whether `value` is within the limits of size and depth. It gives up as soon as it is not.
-pub(super) fn fits(value: &Value) -> bool {
-    fn is_shallow(value: &Value, room: usize) -> bool {
-        children(value).all(|child| room > 0 && is_shallow(child, room - 1))
-    }
-    struct Room(usize);
-    impl std::io::Write for Room {
-        fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
-            self.0 = self.0.checked_sub(bytes.len()).ok_or(std::io::ErrorKind::FileTooLarge)?;
-            Ok(bytes.len())
-        }
-        fn flush(&mut self) -> std::io::Result<()> {
-            Ok(())
-        }
-    }
-    is_shallow(value, MAX_DEPTH) && serde_json::to_writer(Room(MAX_JSON_BYTES), value).is_ok()
-}
-
 impl Tx<'_> {
     pub(crate) fn propose(&mut self, petition: &Petition<'_>) -> Result<Request, Stop> {
         if !self.policy()?.document().subjects.contains_key(self.subject) {
@@ -217,8 +170,10 @@ impl Tx<'_> {
             }
             return self.request(&bound.request);
         }
-        let open =
-            self.get::<RequestId>(&petition.open_key)?.map(|id| self.request(&id)).transpose()?;
+        let open = match self.get::<RequestId>(&petition.open_key)? {
+            Some(id) => Some(self.request(&id)?),
+            None => self.reopened(petition)?,
+        };
         if let (Some(open), None) = (&open, &petition.binding_key) {
             return Ok(open.clone());
         }
@@ -243,6 +198,26 @@ impl Tx<'_> {
             );
         }
         Ok(request)
+    }
+
+    /// The agent's own request for the same thing, if a late answer has reopened it. It gave its
+    /// open key up when it ended, so only its lane leads to it.
+    fn reopened(&self, petition: &Petition<'_>) -> Result<Option<Request>, Stop> {
+        for id in &self.lane(petition.call())?.unfinished {
+            if self.current(id)?.status != Status::Unknown {
+                continue;
+            }
+            let request = self.request(id)?;
+            let is_same = match &petition.intent.what {
+                What::Call(_) => true,
+                What::Change(field, value) => (request.content.iter().flat_map(|it| &it.changes))
+                    .any(|change| change.field == **field && change.after == *value),
+            };
+            if is_same && request.is_from_agent(petition.agent.name()) {
+                return Ok(Some(request));
+            }
+        }
+        Ok(None)
     }
 
     fn spend_allowance(&self, quota: &mut Quota) -> Result<(), Stop> {
