@@ -1,6 +1,8 @@
 //! The durable workbench, on real stores.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+#[path = "../common/children.rs"]
+mod children;
 mod faults;
 mod processes;
 
