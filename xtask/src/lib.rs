@@ -1,6 +1,8 @@
 //! The workspace's checks, behind `cargo xtask`. Everything here uses only the crates' public API.
 
 pub mod conformance;
+#[cfg(feature = "postgres")]
+pub mod postgres;
 pub mod site;
 pub mod stress;
 pub mod vectors;

@@ -12,7 +12,6 @@ use pawl_control::{Adapter, Answer, Host, Snapshot, Workbench, op::Operation};
 use pawl_gate::{DurableWorkbench, Error};
 use pawl_receipts::{Chain, Receipt};
 use pawl_store::{MemoryStore, SqliteStore, Store};
-use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
 /// Where a workbench keeps its state.
@@ -24,6 +23,8 @@ pub enum Backend {
     Memory,
     /// The durable workbench on a temporary SQLite file
     Sqlite,
+    /// The durable workbench on a new PostgreSQL database
+    Postgres,
 }
 
 impl Backend {
@@ -44,7 +45,8 @@ pub struct Site {
     store: Option<Arc<dyn Store>>,
     runtime: Arc<Runtime>,
     sessions: AtomicU64,
-    _folder: Option<TempDir>,
+    /// The folder or server that holds the store.
+    _home: Option<Box<dyn fmt::Debug + Send + Sync>>,
 }
 
 impl Site {
@@ -52,16 +54,27 @@ impl Site {
     pub fn open(backend: Backend) -> anyhow::Result<Self> {
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        let mut folder = None;
+        let mut home: Option<Box<dyn fmt::Debug + Send + Sync>> = None;
         let store: Option<Arc<dyn Store>> = match backend {
             Backend::InProcess => None,
             Backend::Memory => Some(Arc::new(MemoryStore::new())),
             Backend::Sqlite => {
-                let path = folder.insert(tempfile::tempdir()?).path().join("pawl.db");
-                Some(Arc::new(runtime.block_on(SqliteStore::open(path))?))
+                let folder = tempfile::tempdir()?;
+                let store = runtime.block_on(SqliteStore::open(folder.path().join("pawl.db")))?;
+                home = Some(Box::new(folder));
+                Some(Arc::new(store))
             }
+            #[cfg(feature = "postgres")]
+            Backend::Postgres => {
+                let server = crate::postgres::Server::shared()?;
+                let url = server.fresh_database()?;
+                home = Some(Box::new(server));
+                Some(Arc::new(runtime.block_on(pawl_store::PostgresStore::connect(&url))?))
+            }
+            #[cfg(not(feature = "postgres"))]
+            Backend::Postgres => anyhow::bail!("this build lacks xtask's feature `postgres`"),
         };
-        Ok(Self { store, runtime: Arc::new(runtime), sessions: AtomicU64::new(0), _folder: folder })
+        Ok(Self { store, runtime: Arc::new(runtime), sessions: AtomicU64::new(0), _home: home })
     }
 
     /// A new, empty workbench with receipts and the adapter's session limits.

@@ -5,6 +5,8 @@ mod error;
 pub mod limits;
 #[cfg(feature = "memory")]
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod read;
 mod rows;
 mod scan;
@@ -19,6 +21,8 @@ pub use commit::{Change, Commit, Write};
 pub use error::{CommitError, ErrorKind, StoreError};
 #[cfg(feature = "memory")]
 pub use memory::MemoryStore;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
 pub use read::{Read, View};
 pub use rows::{Due, LogEntry, Record, StreamInfo};
 pub use scan::Scan;

@@ -1,0 +1,202 @@
+//! The backend that keeps everything in one schema of a PostgreSQL database.
+
+mod apply;
+mod link;
+mod setup;
+mod tls;
+mod url;
+
+use std::{fmt, ops::Range, time::Duration};
+
+use async_trait::async_trait;
+use tokio_postgres::{Row, types::FromSql};
+
+use self::link::Link;
+use crate::{
+    Commit, CommitError, Due, ErrorKind, LogEntry, Read, Record, Scan, Store, StoreError,
+    StreamInfo, View, limits,
+};
+
+/// One statement, so one snapshot. The clock is read after it is taken.
+const VIEW: &str = "
+    SELECT pawl.now(),
+        ARRAY(SELECT coalesce((SELECT revision FROM pawl.streams WHERE name = wanted), 0)
+              FROM unnest($1::text[]) WITH ORDINALITY AS _(wanted, n) ORDER BY n),
+        NULL::bigint, NULL::bytea
+    UNION ALL
+    SELECT NULL, NULL, n, (SELECT value FROM pawl.records WHERE stream = s AND key = k)
+    FROM unnest($2::text[], $3::text[]) WITH ORDINALITY AS _(s, k, n)";
+const RECORDS: [&str; 2] = [
+    "SELECT stream, key, value FROM pawl.records
+     WHERE stream = $1 AND key >= $2 AND key < $3 ORDER BY key LIMIT $4",
+    "SELECT stream, key, value FROM pawl.records
+     WHERE stream = $1 AND key >= $2 AND key < $3 ORDER BY key DESC LIMIT $4",
+];
+const LISTED: [&str; 2] = [
+    "SELECT stream, key, value FROM pawl.records
+     WHERE listed AND (key, stream) >= ($1, $2) AND (key, stream) < ($3, $4)
+     ORDER BY key, stream LIMIT $5",
+    "SELECT stream, key, value FROM pawl.records
+     WHERE listed AND (key, stream) >= ($1, $2) AND (key, stream) < ($3, $4)
+     ORDER BY key DESC, stream DESC LIMIT $5",
+];
+const LOG: &str =
+    "SELECT seq, bytes FROM pawl.log WHERE stream = $1 AND seq > $2 ORDER BY seq LIMIT $3";
+const STREAMS: &str = "SELECT name, revision, log_len FROM pawl.streams
+                       WHERE name >= $1 AND name < $2 ORDER BY name LIMIT $3";
+const LEASE: &str = "CALL pawl.lease($1, $2, $3, $4, NULL, NULL, NULL)";
+
+/// A durable store in a PostgreSQL database, which many processes on many machines may share.
+///
+/// Clones share a pool of up to 16 connections, and lost ones are replaced as needed. It needs a
+/// tokio runtime with I/O and timers enabled.
+#[derive(Clone)]
+pub struct PostgresStore(Link);
+
+impl PostgresStore {
+    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and creates the store in the
+    /// schema `pawl` if that is missing or empty.
+    ///
+    /// `sslmode` and `sslrootcert` are parameters of the URL, as in libpq. The default, `prefer`,
+    /// does not authenticate the server: across a network, use `sslmode=verify-full`.
+    ///
+    /// A schema that holds anything else, or a store of a newer format, is refused as
+    /// [`ErrorKind::Format`] and left as it was. No error shows the password.
+    pub async fn connect(url: &str) -> Result<Self, StoreError> {
+        let link = Link::new(url)?;
+        setup::ensure(&link).await?;
+        Ok(Self(link))
+    }
+
+    /// Whether a commit that writes nothing passes its checks.
+    async fn holds(&self, commit: &Commit) -> Result<bool, StoreError> {
+        let read = commit.expectations().fold(Read::new(), |read, (name, _)| read.stream(name));
+        let view = self.read(&read).await?;
+        Ok(commit.expectations().all(|(name, revision)| view.revision(name) == revision)
+            && commit.deadline_ms().is_none_or(|deadline| view.now() < deadline))
+    }
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PostgresStore").finish_non_exhaustive()
+    }
+}
+
+#[async_trait]
+impl Store for PostgresStore {
+    async fn read(&self, read: &Read) -> Result<View, StoreError> {
+        read.check()?;
+        let (mut names, mut streams, mut keys) = (Vec::new(), Vec::new(), Vec::new());
+        for (name, wanted) in read.streams() {
+            names.push(name);
+            keys.extend(wanted);
+            streams.resize(keys.len(), name);
+        }
+        let mut rows = self.0.query(VIEW, &[&names, &streams, &keys]).await?;
+        rows.sort_by_key(|row| row.try_get::<_, Option<i64>>(2).ok());
+        let (head, values) = rows.split_first().ok_or_else(damaged)?;
+        let mut view = View::new(column(head, 0)?);
+        for (name, revision) in names.into_iter().zip(column::<Vec<i64>>(head, 1)?) {
+            view.set_revision(name, unsigned(revision)?);
+        }
+        for ((stream, key), row) in streams.into_iter().zip(keys).zip(values) {
+            if let Some(value) = column(row, 3)? {
+                view.set_record(stream, key, value);
+            }
+        }
+        Ok(view)
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
+        commit.check().map_err(CommitError::NotWritten)?;
+        let passed = if commit.writes().next().is_none() {
+            self.holds(commit).await.map_err(CommitError::NotWritten)?
+        } else {
+            apply::send(&self.0, commit).await?
+        };
+        if passed { Ok(()) } else { Err(CommitError::Conflict) }
+    }
+
+    async fn records(&self, scan: &Scan) -> Result<Vec<Record>, StoreError> {
+        scan.check()?;
+        let Range { start, end } = scan.range();
+        let (way, limit) = (usize::from(scan.is_reverse()), signed(scan.page_size()));
+        let rows = match scan.stream_name() {
+            Some(name) => self.0.query(RECORDS[way], &[&name, &start.0, &end.0, &limit]).await,
+            None => self.0.query(LISTED[way], &[&start.0, &start.1, &end.0, &end.1, &limit]).await,
+        };
+        let parse = |row| {
+            Ok(Record { stream: column(&row, 0)?, key: column(&row, 1)?, value: column(&row, 2)? })
+        };
+        rows?.into_iter().map(parse).collect()
+    }
+
+    async fn log(
+        &self,
+        stream: &str,
+        after: u64,
+        limit: usize,
+    ) -> Result<Vec<LogEntry>, StoreError> {
+        limits::check_log(stream, limit)?;
+        let rows = self.0.query(LOG, &[&stream, &signed(after), &signed(limit)]).await?;
+        let parse =
+            |row| Ok(LogEntry { seq: unsigned(column(&row, 0)?)?, bytes: column(&row, 1)? });
+        rows.into_iter().map(parse).collect()
+    }
+
+    async fn streams(
+        &self,
+        prefix: &str,
+        after: Option<&str>,
+        limit: usize,
+    ) -> Result<Vec<StreamInfo>, StoreError> {
+        let Range { start, end } = limits::check_streams(prefix, after, limit)?;
+        let rows = self.0.query(STREAMS, &[&start, &end, &signed(limit)]).await?;
+        let parse = |row| {
+            let (revision, log_len) = (unsigned(column(&row, 1)?)?, unsigned(column(&row, 2)?)?);
+            Ok(StreamInfo { name: column(&row, 0)?, revision, log_len })
+        };
+        rows.into_iter().map(parse).collect()
+    }
+
+    async fn lease(
+        &self,
+        queues: &[String],
+        limit: usize,
+        duration: Duration,
+    ) -> Result<Vec<Due>, StoreError> {
+        let millis = limits::check_lease(queues, limit, duration)?;
+        let row =
+            only(self.0.query(LEASE, &[&setup::FORMAT, &queues, &signed(limit), &millis]).await?)?;
+        let names = |index| column::<Vec<String>>(&row, index);
+        let entries = names(0)?.into_iter().zip(names(1)?).zip(names(2)?);
+        Ok(entries.map(|((stream, key), queue)| Due { stream, key, queue }).collect())
+    }
+
+    async fn now(&self) -> Result<i64, StoreError> {
+        column(&only(self.0.query("SELECT pawl.now()", &[]).await?)?, 0)
+    }
+}
+
+fn only(rows: Vec<Row>) -> Result<Row, StoreError> {
+    <[Row; 1]>::try_from(rows).map(|[row]| row).map_err(|_| damaged())
+}
+
+fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, StoreError> {
+    row.try_get(index).map_err(|_| damaged())
+}
+
+/// No stored count reaches the cap, so a capped one matches nothing.
+fn signed(count: impl TryInto<i64>) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
+}
+
+fn unsigned(count: i64) -> Result<u64, StoreError> {
+    count.try_into().map_err(|_| damaged())
+}
+
+fn damaged() -> StoreError {
+    let message = "the PostgreSQL store is damaged or was altered; restore it from a backup";
+    StoreError::new(ErrorKind::Corrupt, message)
+}
