@@ -19,6 +19,7 @@ use tokio::{
 use super::{
     gate::or_refuse,
     records::{TIMERS, queue},
+    worker::ready,
 };
 use crate::{Answer, Error, Gate, RequestId};
 
@@ -194,9 +195,7 @@ impl Dispatcher {
         };
         queues.extend(has_room(TIMERS).then(|| TIMERS.to_owned()));
         for subject in policy.document().subjects.keys() {
-            let Some(outlet) =
-                policy.outlet(subject).filter(|outlet| outlet.executor.ready().is_ok())
-            else {
+            let Some(outlet) = policy.outlet(subject).filter(|outlet| ready(outlet).is_ok()) else {
                 continue;
             };
             if has_room(&subject.to_string()) {

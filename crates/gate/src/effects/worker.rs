@@ -2,7 +2,7 @@
 
 use std::{
     convert::Infallible,
-    panic::AssertUnwindSafe,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
@@ -147,6 +147,12 @@ impl Gate {
     pub(super) fn lease(&self) -> Duration {
         Duration::from_millis(self.0.setup.lease_ms.unsigned_abs())
     }
+}
+
+/// Why this process cannot reach the target, if it cannot. One executor's panic stops no other.
+pub(super) fn ready(outlet: &Outlet) -> Result<(), String> {
+    catch_unwind(AssertUnwindSafe(|| outlet.executor.ready().map_err(|cause| cause.to_string())))
+        .unwrap_or_else(|_| Err("the executor panicked".into()))
 }
 
 pub(super) async fn observe(outlet: &Outlet) -> Result<Option<Values>, String> {

@@ -12,6 +12,7 @@ use crate::{
         policy::{subjects::Outlet, terms::DAY_MS},
         records::{Attempt, Phase, Record},
         refusal::clip,
+        worker::ready,
     },
 };
 
@@ -83,7 +84,7 @@ impl Tx<'_> {
             return Ok(Step::Idle);
         }
         let Some(outlet) = outlet else { return Ok(Step::Idle) };
-        if let Err(cause) = outlet.executor.ready() {
+        if let Err(cause) = ready(outlet) {
             return refuse(
                 "TARGET_NOT_READY",
                 clip(&format!("this process cannot reach the target of {id}: {cause}")),

@@ -4,7 +4,6 @@ use pawl_control::{Assessment, FieldChange, Proposal, Scalar};
 use pawl_receipts::Digest;
 use serde_json::{Value, json};
 
-pub(super) use super::arguments::fits;
 use super::{
     Stop, Tx,
     arguments::digest_arguments,

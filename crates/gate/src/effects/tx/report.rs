@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::{
     Stop, Tx,
+    arguments::fits,
     claim::{SHORT_PAUSE_MS, backoff, drift_advice},
     lifecycle::Ending,
-    propose::fits,
 };
 use crate::{
     Basis, Content, Error, Finding, Observation, RequestId, Status,
@@ -79,7 +79,7 @@ impl Evidence {
             Some(result) if !fits(&result) => Self {
                 source,
                 kind,
-                detail: "its result was not kept: it is over 1 MiB, or nests more than 64 deep"
+                detail: "its result was not kept: it is over 1 MiB, nests more than 64 deep, or has a reserved key"
                     .into(),
                 result: None,
             },
