@@ -24,6 +24,13 @@ fn because(what: &'static str) -> impl Fn(ssh_key::Error) -> SshError {
 pub struct PublicKey(ssh_key::PublicKey);
 
 impl PublicKey {
+    /// Reads a key in SSH's wire encoding, as `ssh-agent` lists it.
+    pub fn from_wire(bytes: &[u8]) -> Result<Self, SshError> {
+        ssh_key::PublicKey::from_bytes(bytes)
+            .map(Self)
+            .map_err(because("it is not an SSH public key"))
+    }
+
     /// `SHA256:…`, as `ssh-keygen -l` prints it.
     pub fn fingerprint(&self) -> String {
         self.0.fingerprint(HashAlg::Sha256).to_string()

@@ -143,6 +143,16 @@ impl Field {
         self.max_length
     }
 
+    /// What `text` means for this field: `25` for an integer's `"25"`, as a command line or a careless
+    /// client gives it. Text that is not JSON for the field's type stays text, and so fails [`check`](Self::check).
+    pub fn read(&self, text: &str) -> Scalar {
+        match (self.kind, serde_json::from_str(text)) {
+            (FieldType::Boolean, Ok(value @ Scalar::Bool(_)))
+            | (FieldType::Integer | FieldType::Number, Ok(value @ Scalar::Number(_))) => value,
+            _ => text.into(),
+        }
+    }
+
     /// Checks that the field can hold `value`.
     pub fn check(&self, value: &Scalar) -> Result<(), Refusal> {
         match (self.kind, value) {

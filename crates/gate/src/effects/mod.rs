@@ -16,6 +16,7 @@ mod records;
 mod refusal;
 #[cfg(feature = "ssh")]
 pub mod ssh;
+pub mod text;
 mod tx;
 mod worker;
 mod workflow;

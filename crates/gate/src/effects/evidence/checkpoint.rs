@@ -66,7 +66,6 @@ impl SignedCheckpoint {
                 "the first line is not the checkpoint of an export: {error}"
             ))
         };
-        let line = line.trim_start_matches('\u{feff}');
         match serde_json::from_str::<serde_json::Value>(line).map_err(unreadable)?["checkpoint"]["format"].as_u64() {
             Some(newer) if newer > FORMAT.into() => Err(AuditError::checkpoint(format!("the export has format {newer}; use a newer version"))),
             _ => serde_json::from_str(line).map_err(unreadable),
@@ -96,7 +95,7 @@ impl SignedCheckpoint {
     }
 }
 
-/// The lines of an export that are not blank.
+/// The lines of an export that hold a value, less the punctuation of an array.
 pub(super) struct Lines<R> {
     reader: R,
     line: String,
@@ -106,6 +105,10 @@ pub(super) struct Lines<R> {
 impl<R: BufRead> Lines<R> {
     pub(super) fn new(reader: R) -> Self {
         Self { reader, line: String::new(), number: 0 }
+    }
+
+    fn text(&self) -> &str {
+        self.line.trim_start_matches('\u{feff}').trim().trim_end_matches(',')
     }
 
     pub(super) fn next(&mut self) -> Result<Option<&str>, AuditError> {
@@ -126,8 +129,8 @@ impl<R: BufRead> Lines<R> {
                         self.number
                     )));
                 }
-                _ if self.line.trim().is_empty() => {}
-                _ => return Ok(Some(&self.line)),
+                _ if matches!(self.text(), "" | "[" | "]") => {}
+                _ => return Ok(Some(self.text())),
             }
         }
     }

@@ -44,18 +44,24 @@ pub enum ExportError {
 pub struct Export<'a> {
     key: &'a PrivateKey,
     with_values: bool,
+    as_array: bool,
     progress: Box<dyn FnMut(u64, u64) + Send + 'a>,
 }
 
 impl<'a> Export<'a> {
     /// An export signed with the gate's `key`.
     pub fn new(key: &'a PrivateKey) -> Self {
-        Self { key, with_values: false, progress: Box::new(|_, _| {}) }
+        Self { key, with_values: false, as_array: false, progress: Box::new(|_, _| {}) }
     }
 
     /// Whether to include values, arguments, rationales and results.
     pub fn with_values(self, with_values: bool) -> Self {
         Self { with_values, ..self }
+    }
+
+    /// Whether to make the lines one JSON array, for readers that want one value. An audit takes either.
+    pub fn as_array(self, as_array: bool) -> Self {
+        Self { as_array, ..self }
     }
 
     /// Called now and then with the rows written, and the rows in all.
@@ -70,8 +76,12 @@ impl<'a> Export<'a> {
         mut out: impl Write,
     ) -> Result<SignedCheckpoint, ExportError> {
         let signed = SignedCheckpoint::sign(gate.ends().await?, self.key)?;
-        let mut line = |json: Vec<u8>| out.write_all(&json).and_then(|()| out.write_all(b"\n"));
-        line(encode(&signed))?;
+        let [start, between, end] =
+            if self.as_array { ["[\n", ",\n", "\n]\n"] } else { ["", "\n", "\n"] };
+        let mut put = |before: &str, json: &[u8]| {
+            out.write_all(before.as_bytes()).and_then(|()| out.write_all(json))
+        };
+        put(start, &encode(&signed))?;
         let (ends, mut written) = (&signed.checkpoint, 0);
         for (subject, end) in &ends.chains {
             let stream = subject.to_string();
@@ -85,12 +95,13 @@ impl<'a> Export<'a> {
                 }
                 for mut row in rows {
                     drop_expired(&mut row, ends.at);
-                    line(encode(&row))?;
+                    put(between, &encode(&row))?;
                     written += 1;
                 }
                 (self.progress)(written, ends.rows());
             }
         }
+        put(end, &[])?;
         out.flush()?;
         Ok(signed)
     }

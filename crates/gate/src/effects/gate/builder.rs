@@ -3,12 +3,12 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use pawl_control::Cause;
-use pawl_store::{Commit, Store};
+use pawl_store::{Commit, Read, Store};
 
 use super::{Gate, Shared};
 use crate::{
     Answer, Error, Policy, Refusal, Request, RequestId, Subject, Verifier,
-    effects::{policy::terms::millis, refusal::clip},
+    effects::{policy::terms::millis, records::GATE, refusal::clip},
 };
 
 type Hook = dyn Fn(&Request) + Send + Sync;
@@ -120,6 +120,14 @@ impl GateBuilder {
         let gate = Gate(Arc::new(Shared::new(self.store, self.policy, self.setup)));
         gate.found().await?;
         Ok(gate)
+    }
+
+    /// Opens the gate only if its store has been used, and so activates nothing.
+    pub async fn open_existing(self) -> Result<Option<Gate>, Error> {
+        match self.store.read(&Read::new().stream(GATE)).await?.revision(GATE) {
+            0 => Ok(None),
+            _ => self.open().await.map(Some),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use pawl_receipts::{Digest, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Content, Draft, RequestId, Statement};
+use crate::{Answer, Content, Draft, Refusal, RequestId, Statement};
 
 /// Where a request stands.
 ///
@@ -60,6 +60,16 @@ impl Status {
     /// Whether it is pending, approved or unknown.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Pending | Self::Approved | Self::Unknown)
+    }
+
+    pub(crate) fn too_late(self, id: &RequestId, detail: Option<&str>) -> Refusal {
+        let reason = match self {
+            Self::Stale => "STALE",
+            Self::Expired => "EXPIRED",
+            _ => "NOT_PENDING",
+        };
+        let why = detail.map(|detail| format!(": {detail}")).unwrap_or_default();
+        Refusal::new(reason, format!("{id} is {self}, so there is nothing to decide{why}"))
     }
 
     /// The status's name in JSON.
@@ -135,6 +145,14 @@ impl Request {
     /// The statement with its content, unless that was erased.
     pub fn draft(&self) -> Option<Draft> {
         Some(Draft { statement: self.statement.clone(), content: self.content.clone()? })
+    }
+
+    /// Refuses as an approval would be refused, unless it is pending. It spares a person a signature.
+    pub fn require_pending(&self) -> Answer<()> {
+        match self.status {
+            Status::Pending => Ok(()),
+            status => Err(status.too_late(&self.id, self.detail.as_deref())),
+        }
     }
 
     /// Whether the agent called `name` made it.

@@ -282,14 +282,5 @@ pub(super) fn is_whole(record: &Record, content: &Content) -> bool {
 }
 
 fn too_late(record: &Record) -> Refusal {
-    let reason = match record.status {
-        Status::Stale => "STALE",
-        Status::Expired => "EXPIRED",
-        _ => "NOT_PENDING",
-    };
-    let why = record.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default();
-    Refusal::new(
-        reason,
-        format!("{} is {}, so there is nothing to decide{why}", record.id(), record.status),
-    )
+    record.status.too_late(record.id(), record.detail.as_deref())
 }

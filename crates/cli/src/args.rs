@@ -1,0 +1,274 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{
+    Args, Parser, Subcommand, ValueEnum,
+    builder::{PossibleValuesParser, TypedValueParser},
+};
+use pawl_gate::{Status, Subject};
+use pawl_receipts::Digest;
+
+/// Lets an AI agent change real things without being trusted
+#[derive(Parser)]
+#[command(
+    name = "pawl",
+    version,
+    after_help = "\
+Start with:
+  pawl demo    the whole story, in a temporary folder
+  pawl init    a working policy file of your own
+
+Exit status: 0 done as asked, 1 refused, 2 bad usage or policy file, 3 an effect did not end done,
+4 the store or machine failed."
+)]
+pub struct Cli {
+    /// The policy file
+    #[arg(long, global = true, value_name = "FILE", default_value = "pawl.toml")]
+    pub config: PathBuf,
+    /// Print one JSON value
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Tell the whole story in a temporary folder, all of it really happening
+    #[command(after_help = "Example:\n  pawl demo")]
+    Demo,
+    /// Write a short policy file, the gate's key and a sample target, and enrol your SSH key
+    #[command(after_help = "Examples:\n  pawl init\n  pawl init --key ~/.ssh/work.pub --name lead")]
+    Init(Init),
+    /// Check the policy file and run its examples, without touching the store
+    #[command(after_help = "Example:\n  pawl check --config staging/pawl.toml")]
+    Check,
+    /// Show each scenario's desired and observed values, and what is open
+    #[command(after_help = "Example:\n  pawl status --json")]
+    Status,
+    /// List requests, newest first
+    #[command(
+        after_help = "Examples:\n  pawl list --open\n  pawl list --status failed --subject scenario/release"
+    )]
+    List(List),
+    /// Show one request in full
+    #[command(after_help = "Example:\n  pawl show release-1m3v9x0q2k7ab")]
+    Show {
+        /// The request
+        id: String,
+    },
+    /// Print the receipts, oldest first
+    #[command(after_help = "Examples:\n  pawl log\n  pawl log --subject scenario/release --json")]
+    Log {
+        /// Only the chain of gate, scenario/NAME or tool/NAME
+        #[arg(long)]
+        subject: Option<Subject>,
+    },
+    /// Make the policy file the active policy
+    #[command(after_help = "Examples:\n  pawl apply-policy --dry-run\n  pawl apply-policy")]
+    ApplyPolicy {
+        /// Only list what would go stale
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Propose a change, as an agent would
+    #[command(
+        after_help = "Example:\n  pawl propose release max_parallel 3 --why 'The queue is long.' --request-id r1"
+    )]
+    Propose(Propose),
+    /// See a request, and approve exactly that
+    #[command(
+        after_help = "Examples:\n  pawl approve release-1m3v9x0q2k7ab\n  pawl approve ID --key ~/.ssh/id_ed25519 --digest DIGEST\n  pawl approve --watch"
+    )]
+    Approve(Approve),
+    /// Turn a pending request down
+    #[command(after_help = "Example:\n  pawl reject ID --why 'Not during the sale.'")]
+    Reject(Decide),
+    /// Take your own approval back
+    #[command(after_help = "Example:\n  pawl revoke ID --why 'I misread it.'")]
+    Revoke(Decide),
+    /// End a request, or stop one that was sent from being sent again
+    #[command(after_help = "Example:\n  pawl cancel ID")]
+    Cancel(Decide),
+    /// Undo a scenario's latest change
+    #[command(after_help = "Example:\n  pawl rollback ID --why 'Error rates rose.'")]
+    Rollback {
+        /// The change
+        id: String,
+        #[command(flatten)]
+        signer: Signer,
+        /// Do not wait for the effect's outcome
+        #[arg(long)]
+        no_wait: bool,
+    },
+    /// Attest what became of an effect whose outcome is unknown
+    #[command(
+        after_help = "Example:\n  pawl resolve ID happened --why 'It is in the service log.'"
+    )]
+    #[command(mut_arg("why", |why| why.required(true).help("How you know")))]
+    Resolve {
+        /// The request
+        id: String,
+        /// What you found
+        verdict: Verdict,
+        #[command(flatten)]
+        signer: Signer,
+    },
+    /// Take what a scenario's target holds as the desired values
+    #[command(
+        after_help = "Example:\n  pawl adopt release --why 'Changed by hand during the incident.'"
+    )]
+    Adopt {
+        /// The scenario
+        scenario: String,
+        #[command(flatten)]
+        signer: Signer,
+    },
+    /// Stop all dispatch
+    #[command(after_help = "Example:\n  pawl freeze --why 'Incident in progress.'")]
+    Freeze(Signer),
+    /// Ask to let dispatch resume
+    #[command(after_help = "Example:\n  pawl thaw --why 'The incident is over.'")]
+    Thaw(Signer),
+    /// Dispatch and recover what is due, then exit
+    #[command(after_help = "Example:\n  pawl run")]
+    Run,
+    /// Write the evidence to standard output, under a signed checkpoint
+    #[command(after_help = "Example:\n  pawl export > evidence.jsonl")]
+    Export {
+        /// Include values, arguments, rationales and results
+        #[arg(long)]
+        with_values: bool,
+    },
+    /// Check an export, or the store in place
+    #[command(
+        after_help = "Examples:\n  pawl verify\n  pawl verify evidence.jsonl --gate-key gate.key.pub --checkpoint last-month.jsonl"
+    )]
+    Verify(Verify),
+    /// Print a shell's completions
+    #[command(
+        after_help = "Example:\n  pawl completions bash > ~/.local/share/bash-completion/completions/pawl"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub struct Signer {
+    /// Your OpenSSH key, or its .pub if ssh-agent holds it [default: whichever key in ssh-agent or ~/.ssh is an approver's]
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
+    /// Why; it is signed and kept, and the agent may see it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub why: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// The OpenSSH key to enrol [default: your first in ~/.ssh or ssh-agent, or else a new one]
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
+    /// Your name as an approver [default: your user name]
+    #[arg(long)]
+    pub name: Option<String>,
+}
+
+#[derive(Args)]
+pub struct List {
+    /// Only those that are pending, approved or unknown
+    #[arg(long)]
+    pub open: bool,
+    /// Only those with this status
+    #[arg(long, value_parser = status_parser())]
+    pub status: Option<Status>,
+    /// Only this agent's
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// Only those about gate, scenario/NAME or tool/NAME
+    #[arg(long)]
+    pub subject: Option<Subject>,
+    /// At most this many
+    #[arg(long, value_name = "N")]
+    pub limit: Option<usize>,
+}
+
+fn status_parser() -> impl TypedValueParser<Value = Status> {
+    PossibleValuesParser::new(Status::ALL.iter().map(|status| status.as_str()))
+        .try_map(|name| serde_json::from_value(name.into()))
+}
+
+#[derive(Args)]
+pub struct Propose {
+    /// The scenario
+    pub scenario: String,
+    /// The field
+    pub field: String,
+    /// The new value, read by the field's type
+    #[arg(allow_negative_numbers = true)]
+    pub value: String,
+    /// Why, for the person who decides
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub why: String,
+    /// Your own id for it, which makes a retry safe
+    #[arg(long, value_name = "ID")]
+    pub request_id: Option<String>,
+    /// Who asks; it is recorded as unverified
+    #[arg(long, value_name = "NAME", default_value = "cli")]
+    pub agent: String,
+    /// Under a standing approval, do not wait for the effect's outcome
+    #[arg(long)]
+    pub no_wait: bool,
+}
+
+#[derive(Args)]
+pub struct Approve {
+    /// The request
+    #[arg(required_unless_present = "watch")]
+    pub id: Option<String>,
+    /// The digest of what you saw, which stands for your answer
+    #[arg(long)]
+    pub digest: Option<Digest>,
+    /// Ask about each request as it comes, unlocking the key once
+    #[arg(long, conflicts_with_all = ["id", "digest"])]
+    pub watch: bool,
+    /// Do not wait for the effect's outcome
+    #[arg(long)]
+    pub no_wait: bool,
+    #[command(flatten)]
+    pub signer: Signer,
+}
+
+#[derive(Args)]
+pub struct Decide {
+    /// The request
+    pub id: String,
+    /// Only if it has this digest
+    #[arg(long)]
+    pub digest: Option<Digest>,
+    #[command(flatten)]
+    pub signer: Signer,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Verdict {
+    Happened,
+    DidNotHappen,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    /// The export [default: the store]
+    pub file: Option<PathBuf>,
+    /// The gate's public key; repeat it if the key was replaced [default: that of the policy file]
+    #[arg(long, value_name = "FILE")]
+    pub gate_key: Vec<PathBuf>,
+    /// An earlier export, since which every chain must only have grown
+    #[arg(long, value_name = "EARLIER_EXPORT")]
+    pub checkpoint: Option<PathBuf>,
+    /// List each vote, and whether it is the approver's own signature
+    #[arg(long)]
+    pub votes: bool,
+}

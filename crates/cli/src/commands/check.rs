@@ -1,0 +1,99 @@
+//! `check` and `apply-policy`.
+
+use std::path::Path;
+
+use serde_json::json;
+
+use super::evidence::gate_key;
+use crate::{
+    config::Config,
+    failure::{Exit, Result},
+    out::{Line, Out, Tone},
+    session::Session,
+};
+
+pub async fn check(path: &Path, out: &Out) -> Result {
+    let config = Config::load_proven(path)?;
+    // The file may be meant for another machine, so what is missing on this one is only a warning.
+    let unready = config.parts.targets.iter().filter_map(|(name, target)| {
+        Some(format!("the target of {name} is not ready here: {}", target.ready().err()?))
+    });
+    let mut warnings = Vec::from_iter(unready);
+    if gate_key(&config).is_err() {
+        warnings.push("signing_key names no OpenSSH private key that can be read here, so pawl export would fail".into());
+    }
+    let (policy, parts) = (&config.policy, &config.parts);
+    let counts = [
+        ("scenarios", policy.scenarios().count()),
+        ("upstreams", parts.upstreams.len()),
+        ("approvers", policy.approvers().count()),
+        ("agents", parts.agents.len()),
+        ("examples", parts.examples),
+    ];
+
+    let mut value = json!({ "ok": true, "policy": policy.digest(), "warnings": warnings });
+    counts.iter().for_each(|(name, count)| value[name] = json!(count));
+    let counted = counts.iter().filter(|(_, count)| *count > 0).map(|(name, count)| {
+        format!("{count} {}", if *count == 1 { name.trim_end_matches('s') } else { name })
+    });
+    let summary = Line::toned(Tone::Good, "ok: ").text(format!(
+        "{} has {}",
+        path.display(),
+        Vec::from_iter(counted).join(", ")
+    ));
+    out.result(
+        &value,
+        warnings
+            .iter()
+            .map(|warning| Line::toned(Tone::Wary, "warning: ").text(warning))
+            .chain([summary]),
+    )?;
+    Ok(Exit::Done)
+}
+
+pub async fn apply_policy(path: &Path, dry_run: bool, out: &Out) -> Result {
+    let config = Config::load_proven(path)?;
+    let mut value = json!({ "epoch": 1, "changed": true, "subjects": [], "stale": [] });
+    let would = |done: &'static str, planned: &'static str| if dry_run { planned } else { done };
+    let headline = |epoch| {
+        Line::new(format!(
+            "The policy {} active, as epoch {epoch}.",
+            would("is now", "would become")
+        ))
+    };
+    let lines = match Session::existing(config.clone()).await? {
+        None => {
+            if !dry_run {
+                Session::open(config).await?.gate.active_policy().await??;
+            }
+            vec![headline(1)]
+        }
+        Some(Session { gate, .. }) => {
+            let policy = config.policy.clone();
+            let activation = if dry_run {
+                gate.preview_policy(&policy).await??
+            } else {
+                gate.apply_policy(policy).await??
+            };
+            value = json!(activation);
+            let changed = activation.subjects.iter().map(|subject| {
+                Line::new(format!("  {subject} {}", would("has changed", "would change")))
+            });
+            let stale = activation.stale.iter().map(|id| {
+                Line::toned(Tone::Wary, format!("  {id} {} stale", would("is now", "would go")))
+            });
+            match activation.changed {
+                true => {
+                    [headline(activation.epoch)].into_iter().chain(changed).chain(stale).collect()
+                }
+                false => vec![Line::new(format!(
+                    "This is the active policy already, as epoch {}.",
+                    activation.epoch
+                ))],
+            }
+        }
+    };
+    value["dry_run"] = json!(dry_run);
+    out.result(&value, lines)?;
+    Ok(Exit::Done)
+}

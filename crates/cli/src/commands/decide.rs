@@ -1,0 +1,116 @@
+//! What an approver signs.
+
+use std::io::{self, IsTerminal};
+
+use pawl_gate::{Act, Motion, Refusal, Vote};
+use pawl_receipts::Digest;
+
+use super::work::conclude;
+use crate::{
+    args::{Approve, Decide, Signer},
+    failure::{Exit, Result},
+    keys::Approver,
+    out::{Line, Out, Tone},
+    session::Session,
+    show,
+};
+
+pub async fn approver(session: &Session, signer: &Signer) -> Result<Approver> {
+    Approver::find(
+        &session.gate.active_policy().await??,
+        &session.config.folder,
+        signer.key.as_deref(),
+    )
+}
+
+/// The digest of what is about to be shown, computed here and not taken from the store.
+pub fn digest_of(draft: Option<pawl_gate::Draft>) -> Result<Digest> {
+    let message = "the request's values are not the ones that its statement binds; do not approve it, and run pawl verify";
+    Ok(draft
+        .and_then(|draft| draft.digest())
+        .ok_or_else(|| Refusal::new("CONTENT_CHANGED", message))?)
+}
+
+fn confirm(out: &Out, question: &str) -> Result<()> {
+    let message = match out.ask(&format!("{question} [y/N]"))?.as_deref() {
+        Some("y" | "yes") => return Ok(()),
+        Some(_) => "nothing was signed",
+        None => "no answer came, so nothing was signed; a script answers with --digest",
+    };
+    Err(Refusal::new("NOT_CONFIRMED", message).into())
+}
+
+pub async fn approve(session: &Session, id: &str, args: &Approve, out: &Out) -> Result {
+    let request = session.gate.request(&id.parse()?).await??;
+    let approver = approver(session, &args.signer).await?;
+    let digest = match args.digest {
+        Some(digest) => digest,
+        None => {
+            request.require_pending()?;
+            let digest = digest_of(request.draft())?;
+            out.lines(show::request(&request))
+                .map_err(|_| Refusal::new("NOT_CONFIRMED", "the request could not be shown"))?;
+            confirm(out, &format!("Approve as {}?", approver.name)).map(|()| digest)?
+        }
+    };
+    let vote = approver.sign(Vote::new(Act::Approve, digest), args.signer.why.as_deref())?;
+    conclude(
+        session,
+        session.gate.decide(&request.id, &vote).await??,
+        args.no_wait,
+        show::headline,
+        out,
+    )
+    .await
+}
+
+/// Reject, revoke or cancel. None of them lets anything happen, so none asks first.
+pub async fn vote(session: &Session, act: Act, args: &Decide, out: &Out) -> Result {
+    let request = session.gate.request(&args.id.parse()?).await??;
+    let vote = Vote::new(act, args.digest.unwrap_or(request.digest));
+    let vote = approver(session, &args.signer).await?.sign(vote, args.signer.why.as_deref())?;
+    let request = session.gate.decide(&request.id, &vote).await??;
+    if request.status.is_open() && request.attempts > 0 {
+        out.aside(
+            Line::toned(Tone::Wary, "note: ")
+                .text("it had been sent already, and may still land; it will not be sent again"),
+        );
+    }
+    out.result(&request, show::headline(&request))?;
+    Ok(Exit::Done)
+}
+
+pub async fn motion(
+    session: &Session,
+    motion: Motion,
+    signer: &Signer,
+    no_wait: bool,
+    out: &Out,
+) -> Result {
+    let (approver, why) = (approver(session, signer).await?, signer.why.as_deref());
+    let draft = session.gate.draft(&approver.name, &motion, why.unwrap_or_default()).await??;
+    let digest = digest_of(Some(draft.clone()))?;
+    // The command line says all that a resolve or a thaw does, but not which values these would move.
+    let asks = !draft.content.changes.is_empty() && io::stdin().is_terminal();
+    if asks {
+        out.lines(show::statement(&draft.statement, Some(&draft.content)))?;
+        confirm(out, &format!("Sign as {}?", approver.name))?;
+    }
+    let request = session
+        .gate
+        .submit(&draft, &approver.sign(Vote::new(Act::Approve, digest), why)?)
+        .await??;
+    conclude(session, request, no_wait, if asks { show::headline } else { show::request }, out)
+        .await
+}
+
+pub async fn freeze(session: &Session, signer: &Signer, out: &Out) -> Result {
+    let approver = approver(session, signer).await?;
+    let vote = Vote::new(Act::Freeze, session.gate.overview().await?.freeze_digest);
+    session.gate.freeze(&approver.sign(vote, signer.why.as_deref())?).await??;
+    out.result(
+        &session.gate.overview().await?,
+        [Line::new("The gate is frozen: nothing is sent until pawl thaw.")],
+    )?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,131 @@
+//! `init`: a short policy file that works as it stands.
+
+use std::{
+    env, fs,
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use pawl_gate::ssh::PrivateKey;
+use serde_json::json;
+
+use crate::{
+    args::Init,
+    config::folder_of,
+    failure::{Exit, Failure, Result},
+    keys::{Key, OWN_KEY},
+    out::{Line, Out, Tone},
+};
+
+pub const HEAD: &str = include_str!("../../templates/head.toml");
+pub const SCENARIO: &str = include_str!("../../templates/scenario.toml");
+pub const TARGET: &str = include_str!("../../templates/release.toml");
+
+pub fn new_key() -> Result<PrivateKey> {
+    let mut seed = [0; 32];
+    getrandom::fill(&mut seed)
+        .map_err(|error| Failure::Machine(format!("the machine gave no random bytes: {error}")))?;
+    Ok(PrivateKey::from_seed(&seed))
+}
+
+/// Files that are written all together, and over nothing.
+pub struct Scaffold {
+    folder: PathBuf,
+    files: Vec<(PathBuf, String, u32)>,
+}
+
+impl Scaffold {
+    pub fn new(folder: &Path) -> Self {
+        Self { folder: folder.into(), files: Vec::new() }
+    }
+
+    pub fn file(&mut self, name: impl AsRef<Path>, text: impl Into<String>) {
+        self.files.push((self.folder.join(name), text.into(), 0o644));
+    }
+
+    pub fn key_pair(&mut self, name: &str, key: &PrivateKey) -> Result<()> {
+        self.files.push((self.folder.join(name), key.to_openssh()?, 0o600));
+        self.file(format!("{name}.pub"), format!("{}\n", key.public_key()));
+        Ok(())
+    }
+
+    pub fn write(self) -> Result<Vec<PathBuf>> {
+        if let Some((path, ..)) =
+            self.files.iter().find(|(path, ..)| path.symlink_metadata().is_ok())
+        {
+            return Err(Failure::file(
+                path,
+                "it exists already, so nothing was written; run pawl init in a new folder",
+            ));
+        }
+        for (path, text, mode) in &self.files {
+            fs::create_dir_all(folder_of(path))
+                .and_then(|()| {
+                    fs::File::options()
+                        .write(true)
+                        .create_new(true)
+                        .mode(*mode)
+                        .open(path)?
+                        .write_all(text.as_bytes())
+                })
+                .map_err(|error| Failure::Machine(format!("{}: {error}", path.display())))?;
+        }
+        Ok(self.files.into_iter().map(|(path, ..)| path).collect())
+    }
+}
+
+fn is_plain(name: &str) -> bool {
+    (1..=64).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
+pub async fn run(config: &Path, args: &Init, out: &Out) -> Result {
+    let name = match &args.name {
+        Some(name) if is_plain(name) => name.clone(),
+        Some(_) => return Err(Failure::Usage("give a --name of letters, digits, _ and -".into())),
+        None => env::var("USER").ok().filter(|name| is_plain(name)).unwrap_or_else(|| "me".into()),
+    };
+    let (folder, file_name) = (
+        folder_of(config),
+        config
+            .file_name()
+            .ok_or_else(|| Failure::file(config, "give --config the name of a file"))?,
+    );
+    let mut files = Scaffold::new(&folder);
+    let found = match &args.key {
+        Some(path) => Some(Key::named(path)?),
+        None => Key::usual().next(),
+    };
+    let public = match &found {
+        Some(key) => key.public(),
+        None => {
+            new_key().and_then(|key| files.key_pair(OWN_KEY, &key).map(|()| key.public_key()))?
+        }
+    };
+    files.file(file_name, HEAD.replace("APPROVER", &name) + SCENARIO);
+    files.file("release.toml", TARGET);
+    files.file(format!("keys/{name}.pub"), format!("{public}\n"));
+    files.key_pair("gate.key", &new_key()?)?;
+    if !folder.join(".gitignore").exists() {
+        files.file(".gitignore", "*.key\npawl.db*\n.*.pawl-lock\n");
+    }
+    let written = files.write()?;
+
+    let mut lines = Vec::from_iter(written.iter().map(|path| {
+        Line::toned(Tone::Faint, "wrote ").text(path.strip_prefix(".").unwrap_or(path).display())
+    }));
+    lines.push(Line::new(format!("Enrolled {} as the approver {name}.", public.fingerprint())));
+    if found.is_none() {
+        let warning = format!(
+            "you had no SSH key, so {OWN_KEY} was made. Whoever can read it can approve: move it out of the agent's reach"
+        );
+        lines.push(Line::toned(Tone::Wary, "note: ").text(warning));
+    }
+    lines.push(
+        Line::toned(Tone::Faint, "next: ")
+            .text("pawl propose release max_parallel 3 --why 'The queue is long.'"),
+    );
+    out.result(&json!({ "written": written, "approver": name, "key": public.to_string() }), lines)?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,71 @@
+//! `propose` and `run`, and how any command that may lead to an effect ends.
+
+use pawl_gate::{Agent, Basis, Intent, Request, Status};
+
+use crate::{
+    args::Propose,
+    failure::{Exit, Result},
+    out::{Line, Out, Tone},
+    session::Session,
+    show,
+};
+
+pub async fn propose(session: &Session, args: &Propose, out: &Out) -> Result {
+    let policy = session.gate.policy();
+    let field = policy.scenario(&args.scenario).and_then(|adapter| adapter.field(&args.field));
+    let value = field.map_or_else(|| args.value.as_str().into(), |field| field.read(&args.value));
+    let intent = args.request_id.iter().fold(
+        Intent::change(&args.scenario, &args.field, value).because(&args.why),
+        Intent::request_id,
+    );
+    let request = session.gate.propose(&Agent::unverified(&args.agent), &intent).await??;
+    conclude(session, request, args.no_wait, show::request, out).await
+}
+
+/// Sees an approved request through unless told not to, and prints what came of it.
+pub async fn conclude(
+    session: &Session,
+    mut request: Request,
+    no_wait: bool,
+    describe: fn(&Request) -> Vec<Line>,
+    out: &Out,
+) -> Result {
+    let was_approved = request.status == Status::Approved;
+    if !no_wait {
+        request = session.see_through(request, out).await?;
+    }
+    let exit = match request.status {
+        Status::Pending | Status::Done => Exit::Done,
+        Status::Approved if no_wait => Exit::Done,
+        _ if was_approved => Exit::EffectNotDone,
+        Status::Failed | Status::Errored | Status::Unknown => Exit::EffectNotDone,
+        _ => Exit::Refused,
+    };
+    // The outcome decides the exit status, whether or not anyone is still reading.
+    drop(out.result(&request, describe(&request).into_iter().chain(show::advice(&request))));
+    Ok(exit)
+}
+
+pub async fn run(session: &Session, out: &Out) -> Result {
+    let worked = session.gate.dispatcher().run_due().await??;
+    for (name, target) in &session.config.parts.targets {
+        if let Err(cause) = target.ready() {
+            out.aside(
+                Line::toned(Tone::Wary, "note: ")
+                    .text(format!("effects of {name} are left for another process: {cause}")),
+            );
+        }
+    }
+    let (mut exit, mut stream) = (Exit::Done, out.stream());
+    for id in worked {
+        let request = session.gate.request(&id).await??;
+        let has_effect =
+            request.timeline.iter().any(|moment| moment.what == Status::Approved.as_str());
+        if has_effect && request.status != Status::Done && request.basis != Some(Basis::Attested) {
+            exit = Exit::EffectNotDone;
+        }
+        stream.push(&request, show::row(&request))?;
+    }
+    stream.finish("Nothing was due.")?;
+    Ok(exit)
+}

@@ -1,0 +1,39 @@
+//! The `pawl` command. It reads the policy file and wires the libraries together; it decides nothing.
+
+mod args;
+mod commands;
+mod config;
+mod failure;
+mod keys;
+mod notify;
+mod out;
+mod session;
+mod show;
+
+use clap::Parser;
+
+use crate::{
+    args::Cli,
+    failure::{Exit, Failure},
+    out::Out,
+};
+
+fn main() {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            std::process::exit(
+                Failure::Usage(error.render().to_string()).report(&Out::new(true)) as i32
+            );
+        }
+        error.exit()
+    });
+    let out = Out::new(cli.json);
+    let runtime = tokio::runtime::Runtime::new();
+    let outcome = match &runtime {
+        Ok(runtime) => runtime.block_on(commands::run(cli, &out)),
+        Err(error) => Err(Failure::Machine(error.to_string())),
+    };
+    let exit: Exit = outcome.unwrap_or_else(|failure| failure.report(&out));
+    // The runtime is not dropped, since that would kill a notify command that is still at work.
+    std::process::exit(exit as i32)
+}

@@ -1,0 +1,140 @@
+//! A gate, opened as the policy file says.
+
+use std::{
+    fs::{File, TryLockError},
+    path::{Path, PathBuf},
+    sync::{Arc, PoisonError, RwLock},
+    time::Duration,
+};
+
+use pawl_gate::{Gate, GateBuilder, Request, Status, ssh::SshVerifier};
+use pawl_store::{PostgresStore, SqliteStore, Store};
+
+use crate::{
+    config::{Config, StoreAt},
+    failure::{Failure, Result},
+    notify::Notifier,
+    out::{Line, Out, Tone},
+};
+
+pub struct Session {
+    pub gate: Gate,
+    pub config: Arc<Config>,
+    pub notifier: Notifier,
+}
+
+impl Session {
+    /// Opens the gate. On a new store, that activates the policy.
+    pub async fn open(config: Arc<Config>) -> Result<Self> {
+        let notifier = Notifier::new();
+        Ok(Self { gate: builder(&config, &notifier).await?.open().await?, config, notifier })
+    }
+
+    /// Opens the gate only if its store has been used, and so changes nothing.
+    pub async fn existing(config: Arc<Config>) -> Result<Option<Self>> {
+        if matches!(&config.store, StoreAt::Sqlite(path) if !path.exists()) {
+            return Ok(None);
+        }
+        let notifier = Notifier::new();
+        Ok(builder(&config, &notifier).await?.open_existing().await?.map(|gate| Self {
+            gate,
+            config,
+            notifier,
+        }))
+    }
+
+    /// An effect is this process's to run only on SQLite, and only if no long-lived process
+    /// dispatches for that file: such a process is the one that has the targets' credentials.
+    fn should_dispatch(&self) -> bool {
+        let StoreAt::Sqlite(store) = &self.config.store else { return false };
+        !File::open(dispatch_lock(store))
+            .is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Waits for the outcome of an approved request. It comes back still approved if this process
+    /// can tell that none is near, and has said why.
+    pub async fn see_through(&self, mut request: Request, out: &Out) -> Result<Request> {
+        let remark = |text: &str| out.aside(Line::toned(Tone::Wary, "note: ").text(text));
+        let mut rounds = 0;
+        while request.status == Status::Approved {
+            if request.attempts == 0 && self.gate.overview().await?.frozen {
+                remark(
+                    "the gate is frozen, so it is sent only after pawl thaw, unless it expires first",
+                );
+                break;
+            }
+            if self.should_dispatch() {
+                match self.gate.dispatch(&request.id).await? {
+                    // The gate put it off, and its detail says why.
+                    Ok(now)
+                        if now.status == Status::Approved
+                            && now.attempts == 0
+                            && now.detail.is_some() =>
+                    {
+                        return Ok(now);
+                    }
+                    Ok(now) => request = now,
+                    Err(refusal) => {
+                        remark(refusal.message());
+                        break;
+                    }
+                }
+            }
+            if request.status == Status::Approved {
+                request = self.gate.wait(&request.id, Duration::from_millis(500)).await??;
+            }
+            rounds += 1;
+            if rounds == 4 && request.status == Status::Approved {
+                remark(
+                    "waiting for a worker's outcome (pawl serve, mcp or run); it is safe to stop waiting",
+                );
+            }
+        }
+        Ok(request)
+    }
+}
+
+fn dispatch_lock(store: &Path) -> PathBuf {
+    store.canonicalize().unwrap_or_else(|_| store.into()).with_added_extension("dispatch")
+}
+
+async fn builder(config: &Arc<Config>, notifier: &Notifier) -> Result<GateBuilder> {
+    let (store, machine): (Arc<dyn Store>, _) = match &config.store {
+        // A SQLite file is on one machine, whatever that is called today.
+        StoreAt::Sqlite(path) => (Arc::new(SqliteStore::open(path).await?), Some("local")),
+        StoreAt::Postgres { variable } => {
+            let unset = |_| {
+                Failure::Usage(format!(
+                    "the policy file takes its store's URL from {variable}; set that variable"
+                ))
+            };
+            (
+                Arc::new(PostgresStore::connect(&std::env::var(variable).map_err(unset)?).await?),
+                None,
+            )
+        }
+    };
+    let latest = Arc::new(RwLock::new(config.clone()));
+    let (path, loaded, notifier) = (config.path.clone(), latest.clone(), notifier.clone());
+    let builder = Gate::builder(store, config.policy.clone())
+        .verifier(SshVerifier)
+        .lease(config.lease)
+        .reload(move || {
+            let config = Config::load(&path).map_err(|_| "the policy file has mistakes")?;
+            *loaded.write().unwrap_or_else(PoisonError::into_inner) = config.clone();
+            Ok(config.policy.clone())
+        })
+        .on_attention(move |request| {
+            if let Some(program) = latest
+                .read()
+                .unwrap_or_else(PoisonError::into_inner)
+                .notify_for(request.id.subject())
+            {
+                notifier.tell(program.clone(), request);
+            }
+        });
+    Ok(match config.machine.as_deref().or(machine) {
+        Some(name) => builder.machine(name),
+        None => builder,
+    })
+}

@@ -1,0 +1,11 @@
+#![doc = include_str!("../README.md")]
+
+mod call;
+mod change;
+mod check;
+mod rule;
+mod set;
+
+pub use call::CallRules;
+pub use change::ChangeRules;
+pub use rule::{Fault, Part, Rule, RuleError};

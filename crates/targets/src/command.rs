@@ -1,0 +1,87 @@
+//! A target that is a program.
+
+use pawl_control::{Cause, Values};
+use pawl_gate::{Claim, Effect, Executor, Observation, Target, async_trait};
+use serde_json::json;
+
+use crate::{
+    Program,
+    program::Ended,
+    wire::{self, MARGIN},
+};
+
+/// Runs a program for each effect, with the effect's document on standard input.
+///
+/// It is contained: a program can outlive the gate, so not finding its effect proves nothing.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct CommandTarget {
+    apply: Program,
+    observe: Option<Program>,
+    no_effect: Vec<i32>,
+}
+
+impl CommandTarget {
+    /// Exit 0 is success, and any other ending unknown.
+    pub fn new(apply: Program) -> Self {
+        Self { apply, observe: None, no_effect: Vec::new() }
+    }
+
+    /// A program that changes nothing, and prints the present values as one JSON object by field.
+    pub fn observed_by(self, observe: Program) -> Self {
+        Self { observe: Some(observe), ..self }
+    }
+
+    /// Exit codes by which the program promises that it changed nothing.
+    pub fn no_effect(self, codes: impl IntoIterator<Item = i32>) -> Self {
+        let mut no_effect = Vec::from_iter(codes);
+        no_effect.sort_unstable();
+        Self { no_effect, ..self }
+    }
+
+    fn programs(&self) -> impl Iterator<Item = &Program> {
+        [&self.apply].into_iter().chain(&self.observe)
+    }
+}
+
+#[async_trait]
+impl Executor for CommandTarget {
+    fn target(&self) -> Target {
+        let programs = Vec::from_iter(
+            self.programs()
+                .map(|it| (&it.arguments, std::collections::BTreeSet::from_iter(&it.env))),
+        );
+        Target::new(format!("command {:.1900}", self.apply.arguments.join(" ")))
+            .settings(&json!({ "programs": programs, "no_effect": self.no_effect }))
+            .timeout(
+                self.programs()
+                    .map(|it| it.timeout)
+                    .max()
+                    .unwrap_or_default()
+                    .saturating_add(MARGIN),
+            )
+            .local()
+    }
+
+    fn ready(&self) -> Result<(), Cause> {
+        Ok(self.programs().try_for_each(Program::ready)?)
+    }
+
+    async fn dispatch(&self, _: Claim, effect: &Effect) -> Observation {
+        match self.apply.run(&wire::document(effect)).await {
+            Ended::NeverStarted(why) => Observation::NotSubmitted(why),
+            Ended::Exited { status, .. } if status.success() => Observation::Done(None),
+            Ended::Exited { status, story, .. }
+                if status.code().is_some_and(|code| self.no_effect.contains(&code)) =>
+            {
+                Observation::NoEffect(story)
+            }
+            Ended::Exited { story, .. } | Ended::Lost(story) => Observation::Unknown(story),
+        }
+    }
+
+    async fn observe(&self) -> Result<Option<Values>, Cause> {
+        let Some(program) = &self.observe else { return Ok(None) };
+        wire::values(&program.output(b"").await?).map(Some)
+    }
+}

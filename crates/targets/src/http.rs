@@ -1,0 +1,211 @@
+//! A target that is an HTTP service.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use pawl_control::{Cause, Values};
+use pawl_gate::{Claim, Effect, Executor, Observation, Target, async_trait};
+use reqwest::{
+    Client, ClientBuilder, Method, RequestBuilder, Url,
+    header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+};
+use serde_json::json;
+
+use crate::{
+    InvalidTarget,
+    wire::{self, DEFAULT_TIMEOUT, MARGIN, MAX_OUTPUT, secret},
+};
+
+/// Posts each effect's document to a URL, with the effect's id as `Idempotency-Key`.
+///
+/// It is contained, follows no redirect, uses no proxy and retries nothing by itself. Only a request
+/// whose connection was never made counts as not submitted. No response body is kept.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct HttpTarget {
+    url: Url,
+    observe: Option<Url>,
+    headers: SecretHeaders,
+    no_effect: Vec<u16>,
+    timeout: Duration,
+    /// Made on first use, since that loads the machine's root certificates.
+    client: Arc<OnceLock<Result<Client, String>>>,
+}
+
+/// Headers by name, each with the environment variable that holds its value.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct SecretHeaders(pub(crate) BTreeMap<String, String>);
+
+impl SecretHeaders {
+    pub(crate) fn add(&mut self, header: &str, variable: &str) -> Result<(), InvalidTarget> {
+        let name = HeaderName::try_from(header)
+            .map_err(|_| InvalidTarget(format!("{header:?} is not the name of a header")))?;
+        if ["idempotency-key", "content-type", "content-length", "transfer-encoding"]
+            .contains(&name.as_str())
+        {
+            return Err(InvalidTarget(format!("the header {name} is set by the gate")));
+        }
+        self.0.insert(name.to_string(), variable.into());
+        Ok(())
+    }
+
+    pub(crate) fn read(&self) -> Result<HeaderMap, String> {
+        let read = |(name, variable): (&String, &String)| {
+            let pair = HeaderName::try_from(name)
+                .ok()
+                .zip(HeaderValue::try_from(secret(variable)?.trim()).ok());
+            let (name, mut value) = pair.ok_or_else(|| {
+                format!("the environment variable {variable} cannot be the value of a header")
+            })?;
+            value.set_sensitive(true);
+            Ok((name, value))
+        };
+        self.0.iter().map(read).collect()
+    }
+}
+
+pub(crate) fn parse_url(url: &str) -> Result<Url, InvalidTarget> {
+    let url =
+        Url::parse(url).map_err(|error| InvalidTarget(format!("this is not a URL: {error}")))?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(InvalidTarget("a URL begins with http:// or https://".into()));
+    }
+    if !url.username().is_empty() || url.password().is_some() {
+        return Err(InvalidTarget(
+            "a URL holds no credentials; send them in a header, from the environment".into(),
+        ));
+    }
+    Ok(url)
+}
+
+/// The URL as approvers and errors show it: without its query, where people put secrets.
+pub(crate) fn shown(url: &Url) -> String {
+    format!("{}{:.1500}", url.origin().ascii_serialization(), url.path())
+}
+
+/// A client that sends each request once, to the address that it names.
+pub(crate) fn plain_client() -> ClientBuilder {
+    // It fails only if the program has chosen its own cryptography, which then serves.
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
+    drop(rustls::crypto::ring::default_provider().install_default());
+    Client::builder()
+        .user_agent(concat!("pawl/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .retry(reqwest::retry::never())
+        .no_proxy()
+        // A kept connection may be closing as it is used, which would make a sure failure unknown.
+        .pool_max_idle_per_host(0)
+}
+
+fn explain(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let first: &dyn std::error::Error = &error;
+    Vec::from_iter(
+        std::iter::successors(Some(first), |error| error.source()).map(ToString::to_string),
+    )
+    .join(": ")
+}
+
+impl HttpTarget {
+    /// A 2xx is success, and any other ending unknown. The timeout is 30 s.
+    pub fn new(url: &str) -> Result<Self, InvalidTarget> {
+        let (url, headers) = (parse_url(url)?, SecretHeaders::default());
+        Ok(Self {
+            url,
+            observe: None,
+            headers,
+            no_effect: Vec::new(),
+            timeout: DEFAULT_TIMEOUT,
+            client: Arc::default(),
+        })
+    }
+
+    /// A URL whose GET gives the present values as one JSON object by field. It gets the same headers.
+    pub fn observed_by(self, url: &str) -> Result<Self, InvalidTarget> {
+        Ok(Self { observe: Some(parse_url(url)?), ..self })
+    }
+
+    /// Sends `header` with the value that the environment variable `variable` has at the time.
+    pub fn header_from_env(mut self, header: &str, variable: &str) -> Result<Self, InvalidTarget> {
+        self.headers.add(header, variable).map(|()| self)
+    }
+
+    /// Statuses by which the service promises that it changed nothing.
+    pub fn no_effect(self, statuses: impl IntoIterator<Item = u16>) -> Self {
+        let mut no_effect = Vec::from_iter(statuses);
+        no_effect.sort_unstable();
+        Self { no_effect, ..self }
+    }
+
+    /// How long a request may take, of which connecting may take half.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, client: Arc::default(), ..self }
+    }
+
+    fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, String> {
+        let client = self.client.get_or_init(|| {
+            plain_client()
+                .timeout(self.timeout)
+                .connect_timeout(self.timeout / 2)
+                .build()
+                .map_err(explain)
+        });
+        Ok(client
+            .clone()?
+            .request(method, url.clone())
+            .header(ACCEPT, "application/json")
+            .headers(self.headers.read()?))
+    }
+}
+
+#[async_trait]
+impl Executor for HttpTarget {
+    fn target(&self) -> Target {
+        let urls = [Some(self.url.as_str()), self.observe.as_ref().map(Url::as_str)];
+        Target::new(format!("POST {}", shown(&self.url)))
+            .settings(
+                &json!({ "urls": urls, "headers": self.headers.0, "no_effect": self.no_effect }),
+            )
+            .timeout(self.timeout.saturating_add(MARGIN))
+    }
+
+    fn ready(&self) -> Result<(), Cause> {
+        Ok(self.headers.read().map(drop)?)
+    }
+
+    async fn dispatch(&self, _: Claim, effect: &Effect) -> Observation {
+        let request = match self.request(Method::POST, &self.url) {
+            Ok(request) => request
+                .header(CONTENT_TYPE, "application/json")
+                .header("Idempotency-Key", effect.id.to_string()),
+            Err(why) => return Observation::NotSubmitted(why),
+        };
+        match request.body(wire::document(effect)).send().await.map(|response| response.status()) {
+            Ok(status) if status.is_success() => Observation::Done(None),
+            Ok(status) if self.no_effect.contains(&status.as_u16()) => {
+                Observation::NoEffect(format!("the service answered {status}"))
+            }
+            Ok(status) => Observation::Unknown(format!("the service answered {status}")),
+            Err(error) if error.is_connect() => Observation::NotSubmitted(explain(error)),
+            Err(error) => Observation::Unknown(explain(error)),
+        }
+    }
+
+    async fn observe(&self) -> Result<Option<Values>, Cause> {
+        let Some(url) = &self.observe else { return Ok(None) };
+        let mut response = self.request(Method::GET, url)?.send().await.map_err(explain)?;
+        if !response.status().is_success() {
+            return Err(format!("{} answered {}", shown(url), response.status()).into());
+        }
+        let mut body = Vec::new();
+        while body.len() <= MAX_OUTPUT
+            && let Some(chunk) = response.chunk().await.map_err(explain)?
+        {
+            body.extend_from_slice(&chunk);
+        }
+        wire::values(&body).map(Some)
+    }
+}

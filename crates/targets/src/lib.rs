@@ -1,0 +1,26 @@
+#![doc = include_str!("../README.md")]
+
+#[cfg(feature = "command")]
+mod command;
+#[cfg(feature = "file")]
+mod file;
+#[cfg(feature = "http")]
+mod http;
+#[cfg(feature = "command")]
+mod program;
+#[cfg(any(feature = "command", feature = "http"))]
+mod wire;
+
+#[cfg(feature = "command")]
+pub use command::CommandTarget;
+#[cfg(feature = "file")]
+pub use file::FileTarget;
+#[cfg(feature = "http")]
+pub use http::HttpTarget;
+#[cfg(feature = "command")]
+pub use program::Program;
+
+/// A target cannot be defined that way.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct InvalidTarget(String);
