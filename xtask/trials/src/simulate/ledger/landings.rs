@@ -1,0 +1,94 @@
+//! The laws that hold at a target.
+
+use pawl_gate::{Basis, Effect, Kind, Observation, RequestId, Status};
+
+use super::{Attempt, Breach, Entry, Law, Ledger, require};
+use crate::simulate::rules::{FIELD, Place, Reach};
+
+impl Ledger {
+    /// The value on a scenario's target.
+    pub fn held(&self, place: &Place) -> i64 {
+        self.targets[place.index].number
+    }
+
+    pub fn has_landed(&self, id: &RequestId) -> bool {
+        self.entry(id).is_ok_and(|entry| entry.landings > 0)
+    }
+
+    /// A stranger writes to a scenario's target.
+    pub fn drift(&mut self, place: &Place) {
+        self.targets[place.index].number = self.fresh_number();
+        self.targets[place.index].has_drifted = true;
+    }
+
+    fn attempt(&mut self, Effect { id, attempt, .. }: &Effect) -> Result<&mut Attempt, Breach> {
+        let claimed = self.entry_mut(id)?.attempts.get_mut((*attempt as usize).wrapping_sub(1));
+        claimed.ok_or_else(|| {
+            let detail = format!("attempt {attempt} of {id} was sent, but its claim is not stored");
+            Breach::new(Law::SendsItsClaim, detail)
+        })
+    }
+
+    /// The process `life` has called its executor.
+    pub fn send(&mut self, effect: &Effect, life: u64) -> Result<(), Breach> {
+        let attempt = self.attempt(effect)?;
+        let is_own = attempt.life == life && !std::mem::replace(&mut attempt.is_sent, true);
+        require(is_own, Law::SendsItsClaim, || {
+            format!("attempt {} of {} was sent on a spent claim", effect.attempt, effect.id)
+        })
+    }
+
+    pub fn answer(&mut self, effect: &Effect, answer: &Observation) -> Result<(), Breach> {
+        self.attempt(effect)?.answer = match answer {
+            Observation::Done(_) => Some(true),
+            Observation::Unknown(_) | Observation::Errored(_) => None,
+            _ => Some(false),
+        };
+        Ok(())
+    }
+
+    pub fn land(&mut self, effect: &Effect) -> Result<(), Breach> {
+        self.attempt(effect)?;
+        let (id, entry) = (&effect.id, self.entry_mut(&effect.id)?);
+        let number = match effect.changes.first() {
+            Some(change) => change.after.as_i64(),
+            None => effect.arguments[FIELD].as_i64(),
+        };
+        require(number == entry.number, Law::SendsItsClaim, || {
+            format!("{id} landed {number:?}, but {:?} was approved", entry.number)
+        })?;
+        entry.landings += 1;
+        entry.was_belied |= entry.attested == Some(false);
+        require(entry.landings == 1, Law::LandsOnce, || format!("{id} landed twice"))?;
+        if let Some((place, number)) = entry.place.zip(number) {
+            self.targets[place.index].number = number;
+        }
+        self.check_outcome(self.entry(id)?)
+    }
+
+    /// Whether a false attestation bears on it. On a scenario any does: the target may then hold a
+    /// value that the gate takes for another request's.
+    pub(super) fn is_muddled(&self, entry: &Entry) -> bool {
+        match entry.kind {
+            Kind::Call => entry.was_belied,
+            _ => self.entries().any(|it| it.was_belied && it.place == entry.place),
+        }
+    }
+
+    pub(super) fn check_outcome(&self, entry: &Entry) -> Result<(), Breach> {
+        let Entry { id, landings, .. } = entry;
+        let has_target = matches!(entry.kind, Kind::Change | Kind::Call | Kind::Rollback)
+            && entry.place.is_some_and(|place| place.reach != Reach::Nowhere);
+        let is_true = match entry.status() {
+            _ if entry.basis == Some(Basis::Attested) => true,
+            Status::Approved | Status::Unknown | Status::Errored => true,
+            Status::Done => *landings > 0 || !has_target || self.is_muddled(entry),
+            Status::Failed => *landings == 0,
+            _ => entry.attempts.is_empty(),
+        };
+        require(is_true, Law::TrueOutcome, || {
+            let (status, claims) = (entry.status(), entry.attempts.len());
+            format!("{id} is {status}, with {claims} claims and {landings} landings")
+        })
+    }
+}
