@@ -186,6 +186,20 @@ async fn a_store_upgraded_while_open_takes_no_more_commits() {
 }
 
 #[tokio::test]
+async fn erased_values_leave_no_bytes_in_a_closed_store() {
+    let (folder, path) = place();
+    let lingers =
+        || files(&folder).iter().any(|(_, bytes)| bytes.windows(6).any(|word| word == b"sesame"));
+    let (mut write, mut erase) = (Commit::new(), Commit::new());
+    write.write("a", 0).put("small", "sesame".repeat(9)).put("large", "sesame".repeat(9000));
+    erase.write("a", 1).put("small", "").delete("large");
+    for (commit, expected) in [(write, true), (erase, false)] {
+        SqliteStore::open(&path).await.unwrap().commit(&commit).await.unwrap();
+        assert_eq!(lingers(), expected);
+    }
+}
+
+#[tokio::test]
 async fn a_bad_path_is_an_error() {
     let (_folder, path) = place();
     assert_eq!(SqliteStore::open("").await.unwrap_err().kind(), ErrorKind::Invalid);

@@ -80,6 +80,7 @@ fn configure_writer(db: &Connection, path: &Path) -> Result<(), StoreError> {
     db.execute_batch(
         "PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
+         PRAGMA secure_delete = ON;
          PRAGMA cache_size = -16384;
          PRAGMA wal_autocheckpoint = 4096;
          PRAGMA journal_size_limit = 67108864;",
