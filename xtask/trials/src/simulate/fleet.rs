@@ -131,9 +131,11 @@ impl Process {
     }
 }
 
+type Running = (Arc<Process>, Gate);
+
 pub struct Fleet {
     world: Arc<World>,
-    running: Mutex<Vec<Option<(Arc<Process>, Gate)>>>,
+    running: Mutex<Vec<Option<Running>>>,
     retired: Latch,
 }
 
@@ -148,7 +150,7 @@ impl Fleet {
     }
 
     /// The process of one of the first `machines`, if it has one.
-    pub fn any(&self, machines: usize) -> Option<(Arc<Process>, Gate)> {
+    pub fn any(&self, machines: usize) -> Option<Running> {
         self.world.pick(&lock(&self.running)[..machines])
     }
 

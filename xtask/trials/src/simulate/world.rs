@@ -120,12 +120,12 @@ impl World {
         let mut dice = Rng::with_seed(seed);
         // With every fault always on, some would hide the states that others need.
         let share = dice.u32(3..=9);
-        let faults = Fault::ALL
-            .into_iter()
-            .filter_map(|(fault, most)| {
-                (dice.u32(..10) < share).then(|| (fault, dice.u32(most / 4..=most)))
-            })
-            .collect();
+        let mut faults = BTreeMap::new();
+        for (fault, most) in Fault::ALL {
+            if dice.u32(..10) < share {
+                faults.insert(fault, dice.u32(most / 4..=most));
+            }
+        }
         let (began, skew_ms) = (Instant::now(), Arc::<AtomicI64>::default());
         let skew = skew_ms.clone();
         Arc::new(Self {
