@@ -1,5 +1,6 @@
 //! `cargo xtask e2e`: the suites that need real servers and clients.
 
+mod cli;
 mod postgres;
 
 use std::{process::Command, sync::Arc};
@@ -11,7 +12,8 @@ use xtask::postgres::{Server, URL_VARIABLE};
 /// A suite records its checks. Its own error counts as one more failure.
 type Suite = fn(&mut Run) -> Result<()>;
 
-const SUITES: &[(&str, Suite)] = &[("postgres", postgres::suite)];
+const SUITES: &[(&str, Suite)] =
+    &[("postgres", postgres::suite), ("cli", cli::suite), ("install", cli::install)];
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,0 +1,112 @@
+//! A target that is a program.
+
+use super::{site::eventually, *};
+
+const WRITE: &str = r#"cat >> writes; echo '{"max_parallel": 3}' > state.json"#;
+const OBSERVE: &str = r#"observe = ["cat", "state.json"]"#;
+
+fn site(script: &str, more: &str) -> Site {
+    let site = Site::with_target(&format!(
+        "command = [\"sh\", \"apply.sh\", \"$(touch expanded)\"]\n{more}"
+    ));
+    site.write("apply.sh", script);
+    site.write("state.json", "{\"max_parallel\": 2}");
+    site
+}
+
+/// Approves a change whose target kills `pawl`, and runs the gate until the lease is over.
+fn killed_after_its_write(more: &str) -> (Site, Value) {
+    let site = site(&format!("{WRITE}; kill -9 $PPID"), more);
+    let request = site.propose("3");
+    assert_eq!(site.plain(&["approve", text(&request["id"])], "y\n").code, None);
+    eventually(|| site.pawl(&["run"]) != json!([]));
+    assert_eq!(site.read("writes").lines().count(), 1);
+    let request = site.show(&request);
+    (site, request)
+}
+
+#[test]
+fn it_gets_the_document_and_little_else() {
+    let mut site = site(&format!("{WRITE}; env > env"), "env = [\"FLAGS_TOKEN\"]");
+    site.env.extend([("FLAGS_TOKEN", "named".into()), ("OTHER_SECRET", "unnamed".into())]);
+    let request = site.approve_expecting(0, &site.propose("3"), &[]);
+
+    let document = json!({
+        "version": 1, "effect_id": request["id"], "attempt": 1, "scenario": "release", "approvers": ["lead"],
+        "changes": [{ "field": "max_parallel", "before": 2, "after": 3 }],
+    });
+    assert_eq!(serde_json::from_str::<Value>(&site.read("writes")).unwrap(), document);
+    assert!(
+        site.read("env").contains("FLAGS_TOKEN=named") && !site.read("env").contains("unnamed")
+    );
+    assert!(!site.path("expanded").exists());
+}
+
+#[test]
+fn with_nothing_to_observe_a_kill_leaves_one_write_and_unknown_until_it_is_resolved() {
+    let (site, request) = killed_after_its_write("");
+    assert_eq!(request["status"], "unknown");
+    assert_eq!(site.approve_expecting(1, &site.propose("4"), &[])["reason"], "BLOCKED");
+
+    site.expect(0, &["resolve", text(&request["id"]), "happened", "--why", "It is in the log."]);
+    let resolved = site.show(&request);
+    assert_eq!([&resolved["status"], &resolved["basis"]], ["done", "attested"]);
+    assert_eq!(site.read("writes").lines().count(), 1);
+}
+
+#[test]
+fn with_something_to_observe_a_kill_ends_done_by_itself() {
+    let (_site, request) = killed_after_its_write(OBSERVE);
+    assert_eq!([&request["status"], &request["basis"]], ["done", "observed"]);
+}
+
+#[test]
+fn only_a_listed_exit_code_means_that_nothing_happened() {
+    for (script, status, desired) in
+        [("exit 2", "failed", 2), ("exit 1", "unknown", 3), ("kill $$", "unknown", 3)]
+    {
+        let site = site(script, &format!("no_effect = [2]\n{OBSERVE}"));
+        assert_eq!(site.approve_expecting(3, &site.propose("3"), &[])["status"], status);
+        assert_eq!(
+            site.expect(0, &["status"])["scenarios"]["release"]["desired"]["max_parallel"],
+            desired
+        );
+    }
+}
+
+#[test]
+fn a_timeout_ends_the_whole_process_group() {
+    // The grandchild holds the pipe open for as long as it lives.
+    let site = site("mkfifo pipe; sleep 600 <> pipe & wait", "timeout = \"2s\"");
+    let request = site.approve_expecting(3, &site.propose("3"), &[]);
+    assert!(request["status"] == "unknown" && text(&request["detail"]).contains("killed after"));
+    site.sh("exec 3<> pipe 4< pipe 3>&-; cat <&4").says(0, &[]);
+}
+
+#[test]
+fn endless_output_is_drained_and_an_endless_observation_refused() {
+    let flood = "dd if=/dev/zero bs=65536 count=200";
+    let loud = site(&format!("{flood}; {flood} >&2"), "");
+    assert_eq!(loud.approve_expecting(0, &loud.propose("3"), &[])["status"], "done");
+
+    let blind = site(WRITE, &format!("observe = [\"sh\", \"-c\", \"{flood}\"]"));
+    let request = blind.approve_expecting(3, &blind.propose("3"), &[]);
+    assert!(
+        request["attempts"] == 0 && text(&request["detail"]).contains("over 1 MiB"),
+        "{request}"
+    );
+}
+
+#[test]
+fn a_process_without_the_secret_claims_nothing_and_the_secret_is_kept_nowhere() {
+    let mut site = site(
+        "echo \"bad token $FLAGS_TOKEN\" >&2; exit 2",
+        "env = [\"FLAGS_TOKEN\"]\nno_effect = [2]",
+    );
+    let request = site.approve_expecting(3, &site.propose("3"), &[]);
+    assert_eq!((text(&request["status"]), &request["attempts"]), ("approved", &json!(0)));
+
+    site.env.push(("FLAGS_TOKEN", "hunter2-secret".into()));
+    assert!(text(&site.expect(3, &["run"])[0]["detail"]).ends_with("bad token ***"));
+    site.sh("pawl export --with-values > evidence; ! grep -r hunter2 .").says(0, &[]);
+}

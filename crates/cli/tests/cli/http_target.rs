@@ -1,0 +1,129 @@
+//! A target that is a real HTTP server on loopback, which drops, delays and duplicates.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::{Arc, Mutex},
+};
+
+use super::*;
+
+#[derive(Clone, Copy)]
+enum Manner {
+    Answer(u16),
+    /// It makes the change, and closes with no reply.
+    Drop,
+    /// It keeps the connection open, and says nothing.
+    Delay,
+    /// It sends its reply twice.
+    Duplicate,
+}
+
+/// Each POST, as its head in lower case and its body.
+type Posts = Arc<Mutex<Vec<(String, Value)>>>;
+
+fn serve(mut stream: TcpStream, manner: Manner, posts: &Posts) {
+    let mut reader = BufReader::new(stream.try_clone().unwrap());
+    let lines = reader.by_ref().lines().map(Result::unwrap).take_while(|line| !line.is_empty());
+    let head = Vec::from_iter(lines).join("\n").to_lowercase();
+    let reply = |status, body: &str| {
+        format!(
+            "HTTP/1.1 {status} X\r\nLocation: /other\r\nContent-Length: {}\r\n\r\n{body}",
+            body.len()
+        )
+    };
+    if head.starts_with("get") {
+        let landed = posts
+            .lock()
+            .unwrap()
+            .last()
+            .filter(|_| !matches!(manner, Manner::Delay))
+            .map(|(_, body)| body["changes"][0]["after"].clone());
+        return drop(
+            stream.write_all(
+                reply(200, &json!({ "max_parallel": landed.unwrap_or(json!(2)) }).to_string())
+                    .as_bytes(),
+            ),
+        );
+    }
+    let length = head
+        .lines()
+        .find_map(|line| line.strip_prefix("content-length: "))
+        .unwrap()
+        .parse()
+        .unwrap();
+    posts
+        .lock()
+        .unwrap()
+        .push((head, serde_json::from_reader(reader.by_ref().take(length)).unwrap()));
+    drop(match manner {
+        Manner::Answer(status) => stream.write_all(reply(status, "hunter2-secret").as_bytes()),
+        Manner::Duplicate => stream.write_all(reply(200, "").repeat(2).as_bytes()),
+        Manner::Delay => reader.read(&mut [0]).map(drop),
+        Manner::Drop => Ok(()),
+    });
+}
+
+fn site_at(listener: &TcpListener, is_observed: bool, timeout: &str) -> Site {
+    let url = format!("http://{}/release?key=query-secret", listener.local_addr().unwrap());
+    let observe = if is_observed { format!("observe = \"{url}\"") } else { String::new() };
+    let target = format!(
+        "url = \"{url}\"\nheaders_env = {{ Authorization = \"AUTH\" }}\nno_effect = [422]\ntimeout = \"{timeout}\"\n{observe}"
+    );
+    let mut site = Site::with_target(&target);
+    site.env.push(("AUTH", "Bearer hunter2-secret".into()));
+    site
+}
+
+#[test]
+fn however_the_server_behaves_the_change_is_posted_once() {
+    for (manner, is_observed, status) in [
+        (Manner::Answer(204), false, "done"),
+        (Manner::Duplicate, true, "done"),
+        (Manner::Answer(422), false, "failed"),
+        (Manner::Answer(503), false, "unknown"),
+        (Manner::Answer(307), false, "unknown"),
+        (Manner::Drop, false, "unknown"),
+        (Manner::Drop, true, "done"),
+        (Manner::Delay, true, "unknown"),
+    ] {
+        let (listener, posts) = (TcpListener::bind("127.0.0.1:0").unwrap(), Posts::default());
+        let site = site_at(
+            &listener,
+            is_observed,
+            if matches!(manner, Manner::Delay) { "3s" } else { "30s" },
+        );
+        let seen = posts.clone();
+        std::thread::spawn(move || {
+            listener.incoming().for_each(|stream| serve(stream.unwrap(), manner, &seen))
+        });
+
+        let request =
+            site.approve_expecting(if status == "done" { 0 } else { 3 }, &site.propose("3"), &[]);
+        site.pawl(&["run"]);
+        assert_eq!(site.show(&request)["status"], status);
+        let [(head, body)] = &posts.lock().unwrap()[..] else {
+            panic!("{status} took another number of posts than one")
+        };
+        assert!(
+            head.contains(&format!("idempotency-key: {}", text(&request["id"])))
+                && head.contains("authorization: bearer hunter2-secret")
+        );
+        assert_eq!(body["effect_id"], request["id"]);
+        site.sh("pawl export --with-values > evidence; ! grep -r -e -secret pawl.db* evidence")
+            .says(0, &[]);
+    }
+}
+
+#[test]
+fn a_request_that_never_left_is_tried_again_and_at_last_has_failed() {
+    // Nothing here speaks TLS, so no connection is ever made.
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let site = site_at(&listener, false, "30s");
+    site.edit(|policy| policy.replace("http://", "https://"));
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+
+    let request = site.approve_expecting(3, &site.propose("3"), &[]);
+    assert_eq!((text(&request["status"]), &request["attempts"]), ("failed", &json!(8)));
+    assert!(!request.to_string().contains("-secret"));
+}

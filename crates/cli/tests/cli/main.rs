@@ -1,0 +1,19 @@
+//! The built binary, driven as people and scripts drive it.
+//!
+//! Tests marked `ignore` need programs or a server beyond `sh`; `cargo xtask e2e cli` runs them.
+#![allow(clippy::unwrap_used, clippy::panic)]
+
+mod command_target;
+mod deciding;
+mod evidence;
+mod http_target;
+mod manual;
+mod openssh;
+mod policy_file;
+mod site;
+mod terminal;
+
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+use site::{Site, text};
