@@ -32,7 +32,7 @@ fn step(criterion: &mut Criterion) {
         // Read apart, state and event share no pointer, so their bindings are compared in full.
         let state = LoopState::from_json(&bytes).unwrap();
         let event: Event = serde_json::from_value(case["event"].clone()).unwrap();
-        let mut group = criterion.benchmark_group(kind);
+        let mut group = criterion.benchmark_group(format!("step/{kind}"));
         group.bench_function("parse", |bencher| {
             bencher.iter(|| serde_json::from_slice::<Value>(black_box(&bytes)).unwrap())
         });

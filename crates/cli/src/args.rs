@@ -39,7 +39,9 @@ pub enum Command {
     #[command(after_help = "Example:\n  pawl demo")]
     Demo,
     /// Write a short policy file, the gate's key and a sample target, and enrol your SSH key
-    #[command(after_help = "Examples:\n  pawl init\n  pawl init --key ~/.ssh/work.pub --name lead")]
+    #[command(
+        after_help = "Examples:\n  pawl init\n  pawl init --key ~/.ssh/work.pub --name lead\n  pawl init --upstream -- npx -y @modelcontextprotocol/server-filesystem ./docs"
+    )]
     Init(Init),
     /// Check the policy file and run its examples, without touching the store
     #[command(after_help = "Example:\n  pawl check --config staging/pawl.toml")]
@@ -146,6 +148,29 @@ pub enum Command {
         after_help = "Examples:\n  pawl verify\n  pawl verify evidence.jsonl --gate-key gate.key.pub --checkpoint last-month.jsonl"
     )]
     Verify(Verify),
+    /// Serve one agent over MCP on standard input and output, and dispatch meanwhile
+    #[command(
+        after_help = "Example, as an MCP client would start it:\n  pawl --config /srv/gate/pawl.toml mcp --agent release_bot"
+    )]
+    Mcp {
+        /// The agent's name; if it is under [agents], its may_use holds
+        #[arg(long, value_name = "NAME", default_value = "agent", value_parser = plain_name)]
+        agent: String,
+    },
+    /// Serve agents over MCP at /mcp, and dispatch meanwhile
+    #[command(after_help = "Examples:\n  pawl serve\n  pawl serve --listen 0.0.0.0:7295")]
+    Serve {
+        /// Where to listen
+        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7295")]
+        listen: String,
+    },
+    /// Make a bearer token for an agent that comes over HTTP
+    #[command(after_help = "Example:\n  pawl token release_bot")]
+    Token {
+        /// The agent's name
+        #[arg(value_parser = plain_name)]
+        name: String,
+    },
     /// Print a shell's completions
     #[command(
         after_help = "Example:\n  pawl completions bash > ~/.local/share/bash-completion/completions/pawl"
@@ -172,8 +197,21 @@ pub struct Init {
     #[arg(long, value_name = "FILE")]
     pub key: Option<PathBuf>,
     /// Your name as an approver [default: your user name]
-    #[arg(long)]
+    #[arg(long, value_parser = plain_name)]
     pub name: Option<String>,
+    /// Put the MCP server that COMMAND starts behind the gate, with every tool gated; it is added to the policy file if there is one
+    #[arg(long, value_name = "NAME", requires = "command", value_parser = plain_name)]
+    pub upstream: Option<Option<String>>,
+    /// The server's command
+    #[arg(last = true, requires = "upstream")]
+    pub command: Vec<String>,
+}
+
+/// A name that needs no quotes in the policy file.
+pub fn plain_name(name: &str) -> Result<String, &'static str> {
+    let is_plain = (1..=64).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+    is_plain.then(|| name.into()).ok_or("a name has up to 64 letters, digits, _ and -")
 }
 
 #[derive(Args)]

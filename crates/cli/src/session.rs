@@ -43,6 +43,13 @@ impl Session {
         }))
     }
 
+    /// Tells other commands on this SQLite file that this process dispatches, until it is dropped.
+    pub fn announce_dispatching(&self) -> Result<Option<File>> {
+        let StoreAt::Sqlite(store) = &self.config.store else { return Ok(None) };
+        let lock = File::options().append(true).create(true).open(dispatch_lock(store))?;
+        Ok(lock.lock_shared().map(|()| Some(lock))?)
+    }
+
     /// An effect is this process's to run only on SQLite, and only if no long-lived process
     /// dispatches for that file: such a process is the one that has the targets' credentials.
     fn should_dispatch(&self) -> bool {

@@ -6,6 +6,8 @@ mod command;
 mod file;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "mcp")]
+mod mcp;
 #[cfg(feature = "command")]
 mod program;
 #[cfg(any(feature = "command", feature = "http"))]
@@ -17,6 +19,8 @@ pub use command::CommandTarget;
 pub use file::FileTarget;
 #[cfg(feature = "http")]
 pub use http::HttpTarget;
+#[cfg(feature = "mcp")]
+pub use mcp::{Upstream, UpstreamTool};
 #[cfg(feature = "command")]
 pub use program::Program;
 

@@ -186,7 +186,7 @@ impl Program {
     }
 
     /// The start of `stderr`. Secrets are blanked before it is cut, so no part of one is left.
-    fn last_words(&self, stderr: &[u8]) -> String {
+    pub(crate) fn last_words(&self, stderr: &[u8]) -> String {
         let mut secrets = Vec::from_iter(
             self.env.iter().filter_map(|name| secret(name).ok()).filter(|it| !it.trim().is_empty()),
         );
@@ -203,7 +203,7 @@ impl Program {
 }
 
 /// Keeps one byte more than is allowed, and drains the rest so that the writer never blocks.
-async fn capture(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
+pub(crate) async fn capture(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
     if let Some(mut pipe) = pipe {
         drop((&mut pipe).take(MAX_OUTPUT as u64 + 1).read_to_end(kept).await);
         drop(tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await);

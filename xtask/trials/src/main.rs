@@ -1,7 +1,9 @@
 //! What `cargo xtask` hands over: whatever needs the whole gate, an optimised build or a server.
 
+mod built;
 mod crash;
 mod e2e;
+mod load;
 mod simulate;
 
 use std::process::ExitCode;
@@ -19,6 +21,8 @@ enum Cli {
     Crash(crash::Args),
     /// Runs the suites that need real servers and clients
     E2e(e2e::Args),
+    /// Measures what the gate adds to a passed call, then puts a crowd of agents on `pawl serve`
+    Load(load::Args),
 }
 
 fn main() -> anyhow::Result<ExitCode> {
@@ -27,6 +31,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Cli::Simulate(args) => simulate::run(&args)?,
         Cli::Crash(args) => crash::run(&args)?,
         Cli::E2e(args) => e2e::run(&args)?,
+        Cli::Load(args) => load::run(&args)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

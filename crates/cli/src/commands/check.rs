@@ -25,9 +25,9 @@ pub async fn check(path: &Path, out: &Out) -> Result {
     let (policy, parts) = (&config.policy, &config.parts);
     let counts = [
         ("scenarios", policy.scenarios().count()),
-        ("upstreams", parts.upstreams.len()),
+        ("upstreams", parts.upstreams),
         ("approvers", policy.approvers().count()),
-        ("agents", parts.agents.len()),
+        ("agents", parts.agents),
         ("examples", parts.examples),
     ];
 

@@ -8,11 +8,12 @@ use std::{
 };
 
 use pawl_gate::ssh::PrivateKey;
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::init_upstream;
 use crate::{
-    args::Init,
-    config::folder_of,
+    args::{Init, plain_name},
+    config::{Config, folder_of},
     failure::{Exit, Failure, Result},
     keys::{Key, OWN_KEY},
     out::{Line, Out, Tone},
@@ -22,11 +23,15 @@ pub const HEAD: &str = include_str!("../../templates/head.toml");
 pub const SCENARIO: &str = include_str!("../../templates/scenario.toml");
 pub const TARGET: &str = include_str!("../../templates/release.toml");
 
-pub fn new_key() -> Result<PrivateKey> {
+pub fn random() -> Result<[u8; 32]> {
     let mut seed = [0; 32];
     getrandom::fill(&mut seed)
         .map_err(|error| Failure::Machine(format!("the machine gave no random bytes: {error}")))?;
-    Ok(PrivateKey::from_seed(&seed))
+    Ok(seed)
+}
+
+pub fn new_key() -> Result<PrivateKey> {
+    Ok(PrivateKey::from_seed(&random()?))
 }
 
 /// Files that are written all together, and over nothing.
@@ -75,17 +80,46 @@ impl Scaffold {
     }
 }
 
-fn is_plain(name: &str) -> bool {
-    (1..=64).contains(&name.len())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+pub async fn run(config: &Path, args: &Init, out: &Out) -> Result {
+    let Some(name) = &args.upstream else { return found(config, args, None, out) };
+    let table = init_upstream::table(config, name.as_deref(), &args.command, out).await?;
+    if !config.exists() {
+        return found(config, args, Some(&table), out);
+    }
+    // The file is added to only if the result would load.
+    let mut draft = tempfile::NamedTempFile::new_in(folder_of(config))?;
+    let added = format!("\n{table}");
+    draft.write_all(&[fs::read(config)?, added.clone().into()].concat())?;
+    Config::load(config)?;
+    Config::load(draft.path()).map_err(|_| {
+        Failure::file(config, "the upstream's name is taken; give another, as in --upstream NAME")
+    })?;
+    fs::File::options().append(true).open(config)?.write_all(added.as_bytes())?;
+    let lines = vec![Line::new(format!(
+        "Added the upstream to {}. Run pawl apply-policy to put it in force.",
+        config.display()
+    ))];
+    tell_client(config, json!({ "written": [config] }), lines, out)
 }
 
-pub async fn run(config: &Path, args: &Init, out: &Out) -> Result {
-    let name = match &args.name {
-        Some(name) if is_plain(name) => name.clone(),
-        Some(_) => return Err(Failure::Usage("give a --name of letters, digits, _ and -".into())),
-        None => env::var("USER").ok().filter(|name| is_plain(name)).unwrap_or_else(|| "me".into()),
-    };
+fn tell_client(config: &Path, mut value: Value, mut lines: Vec<Line>, out: &Out) -> Result {
+    value["client"] = init_upstream::client_configuration(config)?;
+    lines.extend([
+        Line::new("Give your MCP client this, in place of the server itself:"),
+        Line::default(),
+    ]);
+    lines.extend(format!("{:#}", value["client"]).lines().map(Line::new));
+    out.result(&value, lines)?;
+    Ok(Exit::Done)
+}
+
+/// Writes a new policy file, around an upstream's table or else the sample scenario.
+fn found(config: &Path, args: &Init, upstream: Option<&str>, out: &Out) -> Result {
+    let name = args
+        .name
+        .clone()
+        .or_else(|| plain_name(&env::var("USER").ok()?).ok())
+        .unwrap_or_else(|| "me".into());
     let (folder, file_name) = (
         folder_of(config),
         config
@@ -103,8 +137,10 @@ pub async fn run(config: &Path, args: &Init, out: &Out) -> Result {
             new_key().and_then(|key| files.key_pair(OWN_KEY, &key).map(|()| key.public_key()))?
         }
     };
-    files.file(file_name, HEAD.replace("APPROVER", &name) + SCENARIO);
-    files.file("release.toml", TARGET);
+    files.file(file_name, HEAD.replace("APPROVER", &name) + upstream.unwrap_or(SCENARIO));
+    if upstream.is_none() {
+        files.file("release.toml", TARGET);
+    }
     files.file(format!("keys/{name}.pub"), format!("{public}\n"));
     files.key_pair("gate.key", &new_key()?)?;
     if !folder.join(".gitignore").exists() {
@@ -122,10 +158,14 @@ pub async fn run(config: &Path, args: &Init, out: &Out) -> Result {
         );
         lines.push(Line::toned(Tone::Wary, "note: ").text(warning));
     }
+    let value = json!({ "written": written, "approver": name, "key": public.to_string() });
+    if upstream.is_some() {
+        return tell_client(config, value, lines, out);
+    }
     lines.push(
         Line::toned(Tone::Faint, "next: ")
             .text("pawl propose release max_parallel 3 --why 'The queue is long.'"),
     );
-    out.result(&json!({ "written": written, "approver": name, "key": public.to_string() }), lines)?;
+    out.result(&value, lines)?;
     Ok(Exit::Done)
 }

@@ -5,7 +5,9 @@ mod decide;
 mod demo;
 mod evidence;
 mod init;
+mod init_upstream;
 mod read;
+mod serve;
 mod watch;
 mod work;
 
@@ -27,6 +29,7 @@ pub async fn run(Cli { config, command, .. }: Cli, out: &Out) -> Result {
     match &command {
         Command::Demo => return demo::run(out),
         Command::Init(args) => return init::run(&config, args, out).await,
+        Command::Token { name } => return serve::token(name, out),
         Command::Check => return check::check(&config, out).await,
         Command::ApplyPolicy { dry_run } => {
             return check::apply_policy(&config, *dry_run, out).await;
@@ -56,6 +59,8 @@ async fn on_gate(command: Command, session: &Session, out: &Out) -> Result {
         Command::Show { id } => read::show(session, &id, out).await,
         Command::Log { subject } => read::log(session, subject.as_ref(), out).await,
         Command::Propose(args) => work::propose(session, &args, out).await,
+        Command::Mcp { agent } => serve::mcp(session, &agent).await,
+        Command::Serve { listen } => serve::serve(session, &listen, out).await,
         Command::Run => work::run(session, out).await,
         Command::Approve(args) => match &args.id {
             Some(id) => decide::approve(session, id, &args, out).await,
@@ -85,6 +90,7 @@ async fn on_gate(command: Command, session: &Session, out: &Out) -> Result {
         Command::Export { with_values } => evidence::export(session, with_values, out).await,
         Command::Demo
         | Command::Init(_)
+        | Command::Token { .. }
         | Command::Check
         | Command::ApplyPolicy { .. }
         | Command::Verify(_)

@@ -31,7 +31,10 @@ impl<'a> Reading<'a> {
         }
         self.homes.extend(file.get("approvers").map(|node| (Subject::Gate, node.clone())));
         let approval = self.approval(file, &[Subject::Gate]);
-        let limits = file.get("limits").map(limits).unwrap_or_default();
+        let limits = file
+            .get("limits")
+            .map(|node| limits(node, &mut self.calls_per_minute))
+            .unwrap_or_default();
         self.amend(|policy| policy.approval(approval).limits(limits));
         !members.is_empty() && keys.len() == members.len()
     }
@@ -126,9 +129,16 @@ impl<'a> Reading<'a> {
     }
 }
 
-fn limits(node: &Node<'_>) -> Limits {
-    let table = node.table(&["per_minute", "open_requests", "repeat_window", "retention"]);
+fn limits(node: &Node<'_>, calls_per_minute: &mut Option<u32>) -> Limits {
+    let table = node.table(&[
+        "per_minute",
+        "calls_per_minute",
+        "open_requests",
+        "repeat_window",
+        "retention",
+    ]);
     let count = |key, most| table.get(key).and_then(|node| node.whole(1..=most));
+    *calls_per_minute = count("calls_per_minute", 60_000_000);
     let duration = |key| table.get(key).and_then(|node| node.duration("100y"));
     let limits =
         count("per_minute", 60_000_000).into_iter().fold(Limits::default(), Limits::per_minute);

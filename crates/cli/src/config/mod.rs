@@ -27,6 +27,7 @@ use toml::{
     Spanned,
     de::{DeTable, DeValue},
 };
+pub use upstream::tool_subject;
 
 use crate::failure::{Failure, Result};
 
@@ -45,6 +46,8 @@ pub struct Config {
     pub signing_key: Option<PathBuf>,
     pub lease: Duration,
     pub machine: Option<String>,
+    /// The origin under which others reach `pawl serve`.
+    pub public_url: Option<String>,
     pub policy: Policy,
     pub parts: Parts,
     /// The examples that did not turn out as the file expects.
@@ -57,8 +60,8 @@ pub struct Parts {
     notify: BTreeMap<Subject, Program>,
     pub targets: Vec<(String, Box<dyn Executor>)>,
     pub examples: usize,
-    pub upstreams: Vec<upstream::Upstream>,
-    pub agents: Vec<upstream::AgentAccess>,
+    pub upstreams: usize,
+    pub agents: usize,
 }
 
 /// What the readers of the file's sections share.
@@ -70,6 +73,7 @@ struct Reading<'a> {
     /// Where to point if the gate finds fault with a subject's terms.
     homes: BTreeMap<Subject, Node<'a>>,
     failed_examples: Vec<Found>,
+    calls_per_minute: Option<u32>,
 }
 
 /// A UTF-8 file of at most 4 MiB, without its byte-order mark.
@@ -120,6 +124,7 @@ impl Config {
             "signing_key",
             "lease",
             "machine",
+            "public_url",
             "limits",
             "approval",
             "approvers",
@@ -135,6 +140,7 @@ impl Config {
             parts: Parts::default(),
             homes: BTreeMap::new(),
             failed_examples: Vec::new(),
+            calls_per_minute: None,
         };
         let store = file.need("store", "\"pawl.db\"").and_then(|node| store(node, &folder));
         let signing_key =
@@ -150,6 +156,7 @@ impl Config {
             reading.scenario(scenario);
         }
         reading.upstreams_and_agents(&file);
+        let public_url = file.get("public_url").and_then(origin);
 
         let Reading { policy, parts, homes, failed_examples, .. } = reading;
         let policy = policy.build().inspect_err(|error| {
@@ -167,6 +174,7 @@ impl Config {
             signing_key,
             lease,
             machine,
+            public_url,
             policy: policy.ok()?,
             parts,
             failed_examples,
@@ -208,4 +216,18 @@ fn store(node: &Node<'_>, folder: &Path) -> Option<StoreAt> {
         ),
         name => Some(StoreAt::Sqlite(folder.join(name))),
     }
+}
+
+fn origin(node: &Node<'_>) -> Option<String> {
+    let origin = node.text()?.trim_end_matches('/').to_ascii_lowercase();
+    let host = origin.strip_prefix("https://").or_else(|| origin.strip_prefix("http://"));
+    let is_host = |host: &str| {
+        !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || ".-:[]".contains(c))
+    };
+    host.is_some_and(is_host).then(|| origin.clone()).or_else(|| {
+        node.mistake(
+            "public_url is a scheme and a host, with no path",
+            "write it like \"https://pawl.example.com\"",
+        )
+    })
 }

@@ -8,6 +8,7 @@ mod deciding;
 mod evidence;
 mod http_target;
 mod manual;
+mod mcp;
 mod openssh;
 mod policy_file;
 mod site;

@@ -34,6 +34,13 @@ pub trait Executor: Send + Sync + 'static {
         Ok(None)
     }
 
+    /// A tool's interface, such as its JSON Schema, if that can change under the policy. The gate
+    /// [declares](Gate::declare_interface) it before each attempt, so a call that was approved for
+    /// another goes stale. An executor that has none gives `None`, always.
+    async fn interface(&self) -> Result<Option<Value>, Cause> {
+        Ok(None)
+    }
+
     /// Looks for an attempt whose outcome was lost, and **changes nothing**. By default it compares
     /// the effect with what [`observe`](Self::observe) gives.
     async fn recover(&self, effect: &Effect) -> Finding {

@@ -24,7 +24,9 @@ impl Refusal {
         Self { reason: reason.into(), message: message.into(), retry_after_ms: None }
     }
 
-    pub(crate) fn retry_after(self, ms: u64) -> Self {
+    /// Says how long to wait before asking again.
+    #[must_use]
+    pub fn retry_after(self, ms: u64) -> Self {
         Self { retry_after_ms: Some(ms), ..self }
     }
 

@@ -20,7 +20,9 @@ use super::{
         report::Evidence,
     },
 };
-use crate::{Answer, Claim, Effect, Error, Finding, Gate, Observation, Request, RequestId};
+use crate::{
+    Answer, Claim, Effect, Error, Finding, Gate, Observation, Request, RequestId, Subject,
+};
 
 /// How long a worker that must finish goes on offering its answer to a store that is down.
 const LAST_WORDS: Duration = Duration::from_secs(30);
@@ -56,7 +58,11 @@ impl Gate {
                     continue;
                 }
                 Step::Inspect(outlet, attempt) => {
-                    inspection = Some(Inspection { attempt, observed: observe(&outlet).await });
+                    let observed = match id.subject() {
+                        Subject::Tool(name) => or_refuse!(self.inspect_tool(name, &outlet).await?),
+                        _ => observe(&outlet).await,
+                    };
+                    inspection = Some(Inspection { attempt, observed });
                     continue;
                 }
                 Step::Send(outlet, effect) => {
@@ -74,6 +80,25 @@ impl Gate {
             }
         }
         Ok(Ok(()))
+    }
+
+    /// A tool has no values to see, but its interface may have changed since the approval.
+    async fn inspect_tool(
+        &self,
+        name: &str,
+        outlet: &Outlet,
+    ) -> Result<Answer<Result<Option<Values>, String>>, Error> {
+        match guarded(outlet, outlet.executor.interface())
+            .await
+            .and_then(|it| it.map_err(|cause| cause.to_string()))
+        {
+            Ok(Some(interface)) => {
+                or_refuse!(self.declare_interface(name, &interface).await?);
+            }
+            Ok(None) => outlet.blind.store(true, Relaxed),
+            Err(cause) => return Ok(Ok(Err(cause))),
+        }
+        Ok(Ok(Ok(None)))
     }
 
     async fn send(&self, outlet: &Outlet, effect: &Effect, asked: Instant) -> Evidence {

@@ -1,6 +1,7 @@
 //! `cargo xtask e2e`: the suites that need real servers and clients.
 
 mod cli;
+mod mcp;
 mod postgres;
 
 use std::{process::Command, sync::Arc};
@@ -12,8 +13,12 @@ use xtask::postgres::{Server, URL_VARIABLE};
 /// A suite records its checks. Its own error counts as one more failure.
 type Suite = fn(&mut Run) -> Result<()>;
 
-const SUITES: &[(&str, Suite)] =
-    &[("postgres", postgres::suite), ("cli", cli::suite), ("install", cli::install)];
+const SUITES: &[(&str, Suite)] = &[
+    ("postgres", postgres::suite),
+    ("cli", cli::suite),
+    ("mcp", mcp::suite),
+    ("install", cli::install),
+];
 
 #[derive(clap::Args)]
 pub struct Args {

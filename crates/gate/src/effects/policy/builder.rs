@@ -1,6 +1,7 @@
 //! From a definition to a checked policy.
 
 use std::{
+    any::Any,
     collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
@@ -30,6 +31,7 @@ pub struct PolicyBuilder {
     tools: Vec<Tool>,
     limits: Limits,
     settings: Option<Digest>,
+    attachments: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 /// Everything that is wrong with a policy's definition.
@@ -90,6 +92,13 @@ impl PolicyBuilder {
         Self { settings: Some(Digest::of_json(settings)), ..self }
     }
 
+    /// Keeps a value of your own with the policy, so that a reload replaces both together. It is not
+    /// digested: give whatever in it decides anything to [`settings`](Self::settings) too.
+    pub fn attach(mut self, value: impl Any + Send + Sync) -> Self {
+        self.attachments.push(Arc::new(value));
+        self
+    }
+
     /// Checks the definition. A quorum that nobody could reach is a fault.
     pub fn build(self) -> Result<Policy, PolicyError> {
         let mut check = Check { builder: &self, subjects: BTreeMap::new(), faults: Vec::new() };
@@ -113,12 +122,13 @@ impl PolicyBuilder {
         if !faults.is_empty() {
             return Err(PolicyError(faults));
         }
-        let Self { approvers, scenarios, tools, limits, settings, .. } = self;
+        let Self { approvers, scenarios, tools, limits, settings, attachments, .. } = self;
         let document =
             Document { approvers: approvers.into_iter().collect(), subjects, limits, settings };
         Ok(Policy(Arc::new(Checked {
             digest: digest_of(&document),
             document,
+            attachments,
             scenarios: scenarios.into_iter().map(|it| (it.adapter.scenario().into(), it)).collect(),
             tools: tools.into_iter().map(|it| (it.name.clone(), it)).collect(),
         })))

@@ -5,7 +5,7 @@ pub(crate) mod document;
 pub(crate) mod subjects;
 pub(crate) mod terms;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{any::Any, collections::BTreeMap, sync::Arc};
 
 use document::Document;
 use pawl_control::Adapter;
@@ -22,6 +22,7 @@ pub struct Policy(Arc<Checked>);
 struct Checked {
     document: Document,
     digest: Digest,
+    attachments: Vec<Arc<dyn Any + Send + Sync>>,
     scenarios: BTreeMap<String, Scenario>,
     tools: BTreeMap<String, Tool>,
 }
@@ -55,6 +56,11 @@ impl Policy {
     /// The adapter of the scenario called `name`.
     pub fn scenario(&self, name: &str) -> Option<&Adapter> {
         self.0.scenarios.get(name).map(|scenario| &scenario.adapter)
+    }
+
+    /// The value of this type that was last [attached](PolicyBuilder::attach).
+    pub fn attachment<T: Any + Send + Sync>(&self) -> Option<Arc<T>> {
+        self.0.attachments.iter().rev().find_map(|value| value.clone().downcast().ok())
     }
 
     pub(crate) fn document(&self) -> &Document {

@@ -16,7 +16,7 @@ use crate::{Answer, Approval, Executor, Target};
 pub(crate) struct Outlet {
     pub(crate) executor: Arc<dyn Executor>,
     pub(crate) target: Target,
-    /// Set once `observe` has said that it cannot look, which spares later effects a read.
+    /// Set once the executor has said that it has nothing to show before an attempt, which spares later effects a read.
     pub(crate) blind: Arc<AtomicBool>,
 }
 

@@ -172,7 +172,7 @@ impl Tx<'_> {
         let attempt = record.effect.attempts.len() as u32 + 1;
         let effect = effect(&record, content, attempt);
         let observed = match inspection {
-            _ if effect.changes.is_empty() || outlet.blind.load(Relaxed) => &Ok(None),
+            _ if outlet.blind.load(Relaxed) => &Ok(None),
             Some(inspection) if inspection.attempt == attempt => &inspection.observed,
             _ => return Ok(Step::Inspect(outlet.clone(), attempt)),
         };

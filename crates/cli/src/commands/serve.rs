@@ -1,0 +1,108 @@
+//! `mcp`, `serve` and `token`.
+
+use std::io;
+
+use pawl_gate::Agent;
+use pawl_receipts::Digest;
+use pawl_server::Server;
+use serde_json::json;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    layer::SubscriberExt,
+    util::SubscriberInitExt,
+};
+
+use crate::{
+    failure::{Exit, Failure, Result},
+    out::{Line, Out, Tone},
+    session::Session,
+};
+
+/// Our own events only, on standard error: a library's might hold arguments.
+fn start_logging() {
+    let ours = Targets::new().with_target("pawl", LevelFilter::INFO);
+    tracing_subscriber::registry()
+        .with(tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false))
+        .with(ours)
+        .init();
+}
+
+/// Completes at the first SIGTERM or Ctrl-C. A second one ends the process at once, which loses nothing.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let (mut term, mut interrupt) =
+        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (stop, stopped) = tokio::sync::oneshot::channel();
+    tokio::spawn(async move {
+        let mut next =
+            async || tokio::select! { _ = term.recv() => {}, _ = interrupt.recv() => {} };
+        next().await;
+        // The server may have stopped by itself.
+        let _ = stop.send(());
+        next().await;
+        std::process::exit(Exit::EffectNotDone as i32);
+    });
+    Ok(async { stopped.await.unwrap_or_default() })
+}
+
+pub async fn mcp(session: &Session, agent: &str) -> Result {
+    let (_dispatching, stop) = (session.announce_dispatching()?, stop_signal()?);
+    start_logging();
+    Server::new(session.gate.clone()).stdio(Agent::unverified(agent), stop).await;
+    Ok(Exit::Done)
+}
+
+pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
+    let listener = TcpListener::bind(address).await.map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidInput => {
+            Failure::Usage("give --listen an address and a port, such as 127.0.0.1:7295".into())
+        }
+        _ => Failure::Machine(format!("cannot listen on {address}: {error}")),
+    })?;
+    let (_dispatching, stop, address) =
+        (session.announce_dispatching()?, stop_signal()?, listener.local_addr()?);
+    start_logging();
+    if !address.ip().is_loopback() {
+        out.aside(
+            Line::toned(Tone::Wary, "warning: ").text(
+                "this is plain HTTP, so tokens travel in the clear; put a TLS proxy in front",
+            ),
+        );
+    }
+    let url = format!("http://{address}");
+    out.result(
+        &json!({ "url": url, "mcp": format!("{url}/mcp") }),
+        [Line::new(format!("Listening on {url}, with MCP at {url}/mcp"))],
+    )?;
+    let server = session
+        .config
+        .public_url
+        .as_deref()
+        .into_iter()
+        .fold(Server::new(session.gate.clone()), Server::public_origin);
+    server.http(listener, stop).await?;
+    Ok(Exit::Done)
+}
+
+pub fn token(agent: &str, out: &Out) -> Result {
+    let token = format!("pawl_{}", Digest::of_bytes(&super::init::random()?));
+    let digest = Digest::of_bytes(token.as_bytes());
+    let lines = [
+        Line::new("Give the agent this bearer token. It is shown once, and stored nowhere:"),
+        Line::default(),
+        Line::toned(Tone::Strong, &token),
+        Line::default(),
+        Line::new(
+            "Add this to the policy file, list what the agent may use, and run pawl apply-policy:",
+        ),
+        Line::default(),
+        Line::new(format!("[agents.{agent}]")),
+        Line::new(format!("token_sha256 = \"{digest}\"")),
+        Line::new("may_use = []"),
+    ];
+    out.result(&json!({ "agent": agent, "token": token, "token_sha256": digest }), lines)?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,205 @@
+//! Lists the tools that an agent may use, and routes its calls. None of them decides anything.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures_util::future::join_all;
+use pawl_control::Adapter;
+use pawl_gate::{Agent, Gate, Policy, Refusal};
+use rmcp::{
+    ErrorData, RoleServer, ServerHandler,
+    model::{
+        CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
+        PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    },
+    service::RequestContext,
+};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    access::{Access, Gateway},
+    arguments::Arguments,
+    gateway::LIST_PATIENCE,
+    reply::{Refused, Reply},
+    requests, settings,
+};
+use crate::Server;
+
+const INSTRUCTIONS: &str = "Changes and calls made through these tools are assessed by policy, and most wait for a person. \
+    A status of pending is not an error: nothing has happened yet, so call get_request rather than asking again.";
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub(super) struct Handler {
+    server: Server,
+    /// The one agent on standard input. Over HTTP each request brings its own.
+    local: Option<Agent>,
+    /// When each agent's allowance will be whole again. Only agents with a token get an entry.
+    allowances: Arc<Mutex<HashMap<String, Instant>>>,
+}
+
+/// One message of one agent, under the policy of that moment.
+pub(super) struct Visit<'a> {
+    pub(super) gate: &'a Gate,
+    pub(super) agent: &'a Agent,
+    pub(super) stopping: &'a CancellationToken,
+    pub(super) cancelled: &'a CancellationToken,
+    is_local: bool,
+    policy: Policy,
+    access: Arc<Access>,
+}
+
+impl Visit<'_> {
+    pub(super) fn scenarios(&self) -> impl Iterator<Item = &Adapter> {
+        self.policy.scenarios().filter(|adapter| {
+            self.access.allows(self.agent.name(), self.is_local, adapter.scenario())
+        })
+    }
+
+    fn gateways(&self) -> impl Iterator<Item = &Gateway> {
+        self.access
+            .gateways
+            .iter()
+            .filter(|gateway| self.access.allows(self.agent.name(), self.is_local, &gateway.name))
+    }
+
+    /// `None` if this agent has no such tool, whether or not another has.
+    async fn call(&self, name: &str, arguments: Arguments) -> Option<Reply> {
+        Some(match (name, name.strip_prefix("propose_")) {
+            ("get_settings", _) => self.get_settings(arguments).await,
+            ("get_request", _) => self.get_request(arguments).await,
+            ("withdraw_request", _) => self.withdraw_request(arguments).await,
+            (_, Some(scenario)) => {
+                let adapter = self.scenarios().find(|adapter| adapter.scenario() == scenario)?;
+                self.propose(adapter, arguments).await
+            }
+            _ => {
+                let (gateway, (tool, risk)) = self.gateways().find_map(|gateway| {
+                    let tool = name.strip_prefix(&gateway.name)?.strip_prefix('_')?;
+                    Some((gateway, gateway.tools.get_key_value(tool)?))
+                })?;
+                if risk.is_some() {
+                    self.gated(gateway, tool, arguments).await
+                } else {
+                    self.pass(gateway, tool, arguments).await
+                }
+            }
+        })
+    }
+}
+
+impl Handler {
+    pub(super) fn new(server: &Server, local: Option<Agent>) -> Self {
+        Self { server: server.clone(), local, allowances: Arc::default() }
+    }
+
+    /// Starts the upstreams, so that the first call finds them ready and a changed schema is noticed.
+    pub(super) async fn warm_up(gate: Gate) {
+        if let Ok(Ok(policy)) = gate.active_policy().await {
+            join_all(
+                Access::of(&policy).gateways.iter().map(|gateway| gateway.offer(&gate, MINUTE)),
+            )
+            .await;
+        }
+    }
+
+    async fn visit<'a>(
+        &'a self,
+        context: &'a RequestContext<RoleServer>,
+    ) -> Result<Visit<'a>, Refused> {
+        let remote =
+            || context.extensions.get::<axum::http::request::Parts>()?.extensions.get::<Agent>();
+        let agent = self
+            .local
+            .as_ref()
+            .or_else(remote)
+            .ok_or_else(|| Refusal::new("UNAUTHENTICATED", "give a bearer token"))?;
+        let Server { gate, stopping, .. } = &self.server;
+        let policy = gate.active_policy().await??;
+        let visit = Visit {
+            gate,
+            agent,
+            stopping,
+            cancelled: &context.ct,
+            is_local: self.local.is_some(),
+            access: Access::of(&policy),
+            policy,
+        };
+        if !visit.is_local {
+            self.spend(agent, visit.access.calls_per_minute)?;
+        }
+        Ok(visit)
+    }
+
+    fn spend(&self, agent: &Agent, per_minute: u32) -> Result<(), Refusal> {
+        let (mut allowances, now) =
+            (self.allowances.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let refilled = allowances.entry(agent.name().into()).or_insert(now);
+        let debt = refilled.saturating_duration_since(now) + MINUTE / per_minute;
+        if debt > MINUTE {
+            let ms = (debt - MINUTE).as_millis() as u64 + 1;
+            return Err(Refusal::new(
+                "RATE_LIMITED",
+                format!("an agent may make {per_minute} calls a minute; try again in {ms} ms"),
+            )
+            .retry_after(ms));
+        }
+        *refilled = now + debt;
+        Ok(())
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        let capabilities = match self.local {
+            Some(_) => {
+                ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build()
+            }
+            None => ServerCapabilities::builder().enable_tools().build(),
+        };
+        ServerConfig::new(capabilities)
+            .with_server_info(Implementation::new("pawl", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let visit = self.visit(&context).await.map_err(|Refused(refusal)| {
+            ErrorData::internal_error(refusal.to_string(), Some(serde_json::json!(refusal)))
+        })?;
+        let mut tools = Vec::from_iter(visit.scenarios().map(settings::propose_tool));
+        tools.extend([settings::read_tool()].into_iter().chain(requests::tools()));
+        let offers = Vec::from_iter(
+            visit.gateways().map(|gateway| gateway.offer(visit.gate, LIST_PATIENCE)),
+        );
+        tools.extend(join_all(offers).await.into_iter().flatten());
+        Ok(ListToolsResult::with_all_items(tools))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let reply = match self.visit(&context).await {
+            Ok(visit) => {
+                visit.call(&call.name, Arguments(call.arguments.unwrap_or_default())).await
+            }
+            Err(refused) => Some(Err(refused)),
+        };
+        let reply = reply.ok_or_else(|| {
+            ErrorData::invalid_params(
+                format!("there is no tool {:.140}", format!("{:?}", call.name)),
+                None,
+            )
+        })?;
+        Ok(reply.unwrap_or_else(CallToolResult::from).into())
+    }
+}

@@ -1,0 +1,90 @@
+//! Streamable HTTP at `/mcp`. It keeps no sessions, so any server on the store can take any request.
+
+use std::{net::SocketAddr, sync::Arc};
+
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{StatusCode, header},
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Response},
+};
+use pawl_gate::{Agent, Gate};
+use rmcp::transport::streamable_http_server::{
+    StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
+};
+
+use super::{access::Access, handler::Handler, stdio::MAX_MESSAGE};
+use crate::Server;
+
+pub(crate) fn routes(server: &Server, address: SocketAddr) -> Router {
+    // Any other name that leads here may be a web page's, rebound to this address.
+    let local =
+        ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{}", address.port()));
+    let origins = Vec::from_iter(
+        local
+            .into_iter()
+            .chain([format!("http://{address}")])
+            .chain(server.origins.iter().map(with_port)),
+    );
+    let hosts = origins.iter().filter_map(|origin| {
+        Some(origin.split_once("://")?.1.rsplit_once(':')?.0.trim_matches(['[', ']']))
+    });
+    let config = StreamableHttpServerConfig::default()
+        .with_legacy_session_mode(false)
+        .with_json_response(true)
+        .with_max_request_body_bytes(MAX_MESSAGE)
+        .with_allowed_hosts(hosts)
+        .with_allowed_origins(&origins)
+        .enforce_origin_validation();
+
+    tokio::spawn(
+        server.stopping.clone().run_until_cancelled_owned(Handler::warm_up(server.gate.clone())),
+    );
+    let handler = Handler::new(server, None);
+    let service = StreamableHttpService::new(
+        move || Ok(handler.clone()),
+        Arc::new(NeverSessionManager::default()),
+        config,
+    );
+    Router::new()
+        .route_service("/mcp", service)
+        .route_layer(from_fn_with_state(server.gate.clone(), authenticate))
+}
+
+/// An origin with no port would match every port.
+fn with_port(origin: &String) -> String {
+    match origin.rsplit_once(':') {
+        Some((_, port)) if port.parse::<u16>().is_ok() => origin.clone(),
+        _ => format!("{origin}:{}", if origin.starts_with("https:") { 443 } else { 80 }),
+    }
+}
+
+/// Tokens are those of the active policy, so one that was taken out of it stops working at once.
+async fn authenticate(State(gate): State<Gate>, mut request: Request, next: Next) -> Response {
+    let credentials = request
+        .headers()
+        .get(header::AUTHORIZATION)
+        .and_then(|value| value.to_str().ok()?.split_once(' '));
+    let refuse = || {
+        (
+            StatusCode::UNAUTHORIZED,
+            [(header::WWW_AUTHENTICATE, "Bearer")],
+            "give an agent's bearer token\n",
+        )
+            .into_response()
+    };
+    let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+    else {
+        return refuse();
+    };
+    let Ok(Ok(policy)) = gate.active_policy().await else {
+        return (StatusCode::SERVICE_UNAVAILABLE, "the gate is not ready; see /readyz\n")
+            .into_response();
+    };
+    let Some(agent) = Access::of(&policy).agent_with(token.trim()).map(Agent::new) else {
+        return refuse();
+    };
+    request.extensions_mut().insert(agent);
+    next.run(request).await
+}

@@ -1,0 +1,92 @@
+//! What the gate's own tools give back: one JSON object, as text and as structured content.
+
+use std::sync::Arc;
+
+use pawl_gate::{Error, Refusal};
+use rmcp::model::{CallToolResult, Tool};
+use serde_json::{Value, json};
+
+/// The most that one of our results takes as JSON text, in UTF-16 units, by which clients count.
+pub(super) const MAX_RESULT: usize = 1_500;
+
+pub(super) type Reply = Result<CallToolResult, Refused>;
+
+/// A result that is an error, and tells the agent what to do.
+pub(super) struct Refused(pub(super) Refusal);
+
+impl From<Refusal> for Refused {
+    fn from(refusal: Refusal) -> Self {
+        Self(refusal)
+    }
+}
+
+/// The cause is for the operator's log: it can name paths and hosts.
+impl From<Error> for Refused {
+    fn from(error: Error) -> Self {
+        tracing::error!(%error, "a tool call failed");
+        Self(Refusal::new(
+            "UNAVAILABLE",
+            "the gate's store failed; repeating the same call is safe",
+        ))
+    }
+}
+
+impl From<Refused> for CallToolResult {
+    fn from(Refused(refusal): Refused) -> Self {
+        let mut object = json!(refusal);
+        // A message is prose, not a value, and escapes can make one six times as long.
+        if !fits(&object) {
+            object["message"] = json!(format!("{:.200}…", refusal.message()));
+        }
+        Self::structured_error(object)
+    }
+}
+
+pub(super) fn fits(object: &Value) -> bool {
+    object.to_string().encode_utf16().count() <= MAX_RESULT
+}
+
+/// Adds a member if the whole still fits. Nothing is ever cut: what does not fit is named in `omitted`.
+pub(super) fn add_if_it_fits(object: &mut Value, key: &str, value: Value) {
+    let mut with = object.clone();
+    with[key] = value;
+    // Room is kept for the names of later members that are left out.
+    if fits(&json!([with, " ".repeat(60)])) {
+        *object = with;
+    } else if let Some(omitted) = object["omitted"].as_array_mut() {
+        omitted.push(key.into());
+    } else {
+        object["omitted"] = json!([key]);
+    }
+}
+
+/// A tool whose schema is a plain object, since some clients take nothing else.
+pub(super) fn tool(
+    name: String,
+    description: String,
+    properties: Value,
+    required: &[&str],
+) -> Tool {
+    let schema = [
+        ("type", json!("object")),
+        ("properties", properties),
+        ("required", json!(required)),
+        ("additionalProperties", json!(false)),
+    ];
+    Tool::new(
+        name,
+        description,
+        Arc::new(schema.into_iter().map(|(key, value)| (key.into(), value)).collect()),
+    )
+}
+
+pub(super) fn parameter(kind: &str, description: &str) -> Value {
+    json!({ "type": kind, "description": description })
+}
+
+pub(super) fn request_id_parameter() -> Value {
+    parameter(
+        "string",
+        "Optional: your own id, of up to 128 of A-Za-z0-9._:-. The same id with the same input never makes a second request.",
+    )
+}

@@ -1,0 +1,167 @@
+//! An agent's own requests: how they are told, `get_request` and `withdraw_request`.
+
+use std::time::Duration;
+
+use pawl_gate::{Intent, Kind, Refusal, Request, RequestId, Status};
+use rmcp::model::{CallToolResult, Tool, ToolAnnotations};
+use serde_json::{Value, json};
+
+use super::{
+    arguments::Arguments,
+    handler::Visit,
+    reply::{Refused, Reply, add_if_it_fits, parameter, tool},
+};
+
+const MAX_WAIT_SECONDS: f64 = 60.0;
+/// Under a standing approval the outcome is near, and some clients give up after five seconds.
+const STANDING_WAIT: Duration = Duration::from_secs(3);
+
+pub(super) fn tools() -> [Tool; 2] {
+    let id = parameter("string", "The id that the gate gave the request.");
+    let mut wait = parameter(
+        "integer",
+        "Optional: wait up to this long for a decision and its outcome. Keep it below your own timeout.",
+    );
+    (wait["minimum"], wait["maximum"]) = (json!(0), json!(MAX_WAIT_SECONDS as u32));
+    let get = "Gives the status of one of your requests, and a tool call's result once it has one. pending and approved mean that \
+               nothing has happened yet; done that it has; unknown that it may have, so do not ask for it again.";
+    let withdraw = "Takes one of your requests back. One that was already sent may still land.";
+    [
+        tool("get_request".into(), get.into(), json!({ "id": id, "wait_seconds": wait }), &["id"])
+            .annotate(ToolAnnotations::new().read_only(true)),
+        tool("withdraw_request".into(), withdraw.into(), json!({ "id": id }), &["id"]),
+    ]
+}
+
+impl Visit<'_> {
+    /// Makes a request, and answers when it has ended or `wait` is over.
+    pub(super) async fn ask(
+        &self,
+        intent: Intent,
+        request_id: Option<String>,
+        wait: Duration,
+    ) -> Reply {
+        let request = self
+            .gate
+            .propose(self.agent, &request_id.into_iter().fold(intent, Intent::request_id))
+            .await??;
+        let wait = if request.status == Status::Approved && request.statement.quorum == 0 {
+            wait.max(STANDING_WAIT)
+        } else {
+            wait
+        };
+        let request = self.wait(request, wait).await?;
+        self.tell(
+            &request,
+            !matches!(request.status, Status::Pending | Status::Approved | Status::Done),
+        )
+        .await
+    }
+
+    pub(super) async fn get_request(&self, mut arguments: Arguments) -> Reply {
+        let (id, seconds) = (arguments.need_text("id")?, arguments.seconds("wait_seconds")?);
+        arguments.finish()?;
+        let request = self
+            .wait(self.own(&id).await?, Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS)))
+            .await?;
+        self.tell(&request, request.status == Status::Errored).await
+    }
+
+    pub(super) async fn withdraw_request(&self, mut arguments: Arguments) -> Reply {
+        let id = arguments.need_text("id")?;
+        arguments.finish()?;
+        self.tell(&self.gate.withdraw(self.agent, &self.own(&id).await?.id).await??, false).await
+    }
+
+    /// Another agent's request is answered just as one that does not exist.
+    async fn own(&self, id: &str) -> Result<Request, Refused> {
+        let found = match id.parse::<RequestId>() {
+            Ok(id) => self.gate.request(&id).await?.ok(),
+            Err(_) => None,
+        };
+        let message = "you have no request with that id; give the id from the gate's answer, not your own request_id";
+        Ok(found
+            .filter(|request| request.is_from_agent(self.agent.name()))
+            .ok_or_else(|| Refusal::new("NOT_FOUND", message))?)
+    }
+
+    async fn wait(&self, request: Request, patience: Duration) -> Result<Request, Refused> {
+        if patience.is_zero() || !matches!(request.status, Status::Pending | Status::Approved) {
+            return Ok(request);
+        }
+        let id = request.id.clone();
+        // Only the waiting is given up, never the request.
+        tokio::select! {
+            settled = self.gate.wait(&id, patience) => Ok(settled??),
+            () = self.stopping.cancelled() => Ok(request),
+            () = self.cancelled.cancelled() => Ok(request),
+        }
+    }
+
+    /// Our account of the request comes first, and then whatever the upstream answered.
+    async fn tell(&self, request: &Request, is_error: bool) -> Reply {
+        let summary = summary(request);
+        let mut reply = if is_error {
+            CallToolResult::structured_error(summary)
+        } else {
+            CallToolResult::structured(summary)
+        };
+        if request.statement.kind == Kind::Call
+            && request.attempts > 0
+            && let Some(result) = self.gate.result(&request.id).await??
+        {
+            reply.content.extend(
+                serde_json::from_value::<CallToolResult>(result.clone())
+                    .into_iter()
+                    .flat_map(|result| result.content),
+            );
+            reply
+                .structured_content
+                .iter_mut()
+                .for_each(|summary| summary["result"] = result.clone());
+        }
+        Ok(reply)
+    }
+}
+
+fn summary(request: &Request) -> Value {
+    let Request { id, status, digest, statement, .. } = request;
+    let next = match status {
+        Status::Pending => {
+            "Nothing has happened yet: it waits for a person. Do not ask again. Call get_request with this id, and wait_seconds."
+        }
+        Status::Approved => {
+            "It is approved, and has no outcome yet. Call get_request with this id, and wait_seconds."
+        }
+        Status::Done => "It happened.",
+        Status::Denied => "Policy forbids this, and nobody can approve it. Nothing happened.",
+        Status::Rejected => "A person turned it down. Nothing happened.",
+        Status::Errored => "The tool answered with an error.",
+        Status::Unknown => {
+            "It may have happened. The same request is blocked until a person has checked; do not try it another way."
+        }
+        _ => "Nothing happened. If it is still wanted, ask again, with a new request_id or none.",
+    };
+    let mut summary = json!({ "id": id, "status": status, "digest": digest, "risk": statement.risk, "next": next });
+    if let Some(reason) = &request.reason {
+        summary["reason"] = json!(reason);
+    }
+    if *status == Status::Pending {
+        (summary["approvals"], summary["quorum"]) =
+            (json!(request.approvals.len()), json!(statement.quorum));
+        summary["expires_at"] = json!(statement.expires_at);
+    }
+    if let Some(detail) = &request.detail {
+        add_if_it_fits(&mut summary, "detail", json!(detail));
+    }
+    if let Some(content) = &request.content {
+        if *status == Status::Denied {
+            summary["policy_code"] = json!(statement.code);
+            add_if_it_fits(&mut summary, "reasons", json!(content.reasons));
+        }
+        if !content.changes.is_empty() {
+            add_if_it_fits(&mut summary, "changes", json!(content.changes));
+        }
+    }
+    summary
+}

@@ -1,0 +1,88 @@
+//! A long-lived process around a gate: it serves, dispatches meanwhile, and stops cleanly.
+
+use std::{io, time::Duration};
+
+use axum::{Router, extract::State, http::StatusCode, routing::get, serve::ListenerExt};
+use pawl_gate::Gate;
+use tokio::{net::TcpListener, time::timeout};
+use tokio_util::sync::CancellationToken;
+
+/// How long connections get to finish once the server is stopping.
+const DRAIN: Duration = Duration::from_secs(5);
+
+/// Serves one gate.
+///
+/// On shutdown it takes no more calls and claims nothing more, ends calls that only wait, and returns
+/// once the effects under way have their outcomes stored.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Server {
+    pub(crate) gate: Gate,
+    pub(crate) origins: Vec<String>,
+    pub(crate) stopping: CancellationToken,
+}
+
+impl Server {
+    /// A server that answers over HTTP only to the names of loopback, and to the address it listens on.
+    pub fn new(gate: Gate) -> Self {
+        Self { gate, origins: Vec::new(), stopping: CancellationToken::new() }
+    }
+
+    /// Also answers under this origin, such as `https://pawl.example.com` behind a TLS proxy.
+    pub fn public_origin(mut self, origin: &str) -> Self {
+        self.origins.push(origin.trim_end_matches('/').into());
+        self
+    }
+
+    /// Serves `/healthz`, `/readyz` and, with the `mcp` feature, streamable HTTP at `/mcp`. It speaks
+    /// plain HTTP, so put a TLS proxy in front of any address but loopback.
+    pub async fn http(
+        self,
+        listener: TcpListener,
+        shutdown: impl Future<Output = ()>,
+    ) -> io::Result<()> {
+        let routes = Router::new()
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(ready))
+            .with_state(self.gate.clone());
+        #[cfg(feature = "mcp")]
+        let routes = routes.merge(crate::mcp::http::routes(&self, listener.local_addr()?));
+        // Small replies must not wait for the client's delayed acknowledgement.
+        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        let serve = axum::serve(listener, routes)
+            .with_graceful_shutdown(self.stopping.clone().cancelled_owned());
+        self.run(serve.into_future(), shutdown).await.unwrap_or(Ok(()))
+    }
+
+    /// Dispatches beside `serve`, until it ends or is told to.
+    pub(crate) async fn run<T>(
+        &self,
+        serve: impl Future<Output = T>,
+        shutdown: impl Future<Output = ()>,
+    ) -> Option<T> {
+        let serve = async {
+            let (mut serve, _stop) = (std::pin::pin!(serve), self.stopping.drop_guard_ref());
+            tokio::select! {
+                served = &mut serve => return Some(served),
+                () = shutdown => self.stopping.cancel(),
+            }
+            timeout(DRAIN, serve).await.ok()
+        };
+        let (served, ()) =
+            tokio::join!(serve, self.gate.dispatcher().run(self.stopping.cancelled()));
+        #[cfg(feature = "mcp")]
+        crate::mcp::access::Access::of(&self.gate.policy()).close();
+        served
+    }
+}
+
+/// Ready means that the store answers, and that this process holds the active policy.
+async fn ready(State(gate): State<Gate>) -> (StatusCode, &'static str) {
+    match timeout(DRAIN, gate.active_policy()).await {
+        Ok(Ok(Ok(_))) => (StatusCode::OK, "ready\n"),
+        Ok(Ok(Err(_))) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "this process's policy is not the active one\n")
+        }
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
+    }
+}
