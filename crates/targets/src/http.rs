@@ -87,11 +87,15 @@ pub(crate) fn shown(url: &Url) -> String {
 }
 
 /// A client that sends each request once, to the address that it names.
-pub(crate) fn plain_client() -> ClientBuilder {
+pub(crate) fn plain_client<'u>(urls: impl IntoIterator<Item = &'u Url>) -> ClientBuilder {
     // It fails only if the program has chosen its own cryptography, which then serves.
     #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but is light to build")]
     drop(rustls::crypto::ring::default_provider().install_default());
-    Client::builder()
+    // A machine may have no root certificates, and plain HTTP needs none.
+    let needs_roots = urls.into_iter().any(|url| url.scheme() == "https");
+    let builder =
+        if needs_roots { Client::builder() } else { Client::builder().tls_certs_only([]) };
+    builder
         .user_agent(concat!("pawl/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
@@ -147,7 +151,7 @@ impl HttpTarget {
 
     fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, String> {
         let client = self.client.get_or_init(|| {
-            plain_client()
+            plain_client([&self.url].into_iter().chain(&self.observe))
                 .timeout(self.timeout)
                 .connect_timeout(self.timeout / 2)
                 .build()

@@ -303,7 +303,7 @@ impl Address {
                 }
             }
             Self::Url(url, headers) => {
-                let client = plain_client()
+                let client = plain_client([url])
                     .default_headers(headers.read().map_err(Unopened::Failed)?)
                     .pool_max_idle_per_host(8)
                     .pool_idle_timeout(Duration::from_secs(1));

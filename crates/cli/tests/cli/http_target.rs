@@ -88,11 +88,13 @@ fn however_the_server_behaves_the_change_is_posted_once() {
         (Manner::Delay, true, "unknown"),
     ] {
         let (listener, posts) = (TcpListener::bind("127.0.0.1:0").unwrap(), Posts::default());
-        let site = site_at(
+        let mut site = site_at(
             &listener,
             is_observed,
             if matches!(manner, Manner::Delay) { "3s" } else { "30s" },
         );
+        // Plain HTTP must work on a machine with no root certificates.
+        site.env.extend([("SSL_CERT_FILE", "/dev/null".into()), ("SSL_CERT_DIR", "keys".into())]);
         let seen = posts.clone();
         std::thread::spawn(move || {
             listener.incoming().for_each(|stream| serve(stream.unwrap(), manner, &seen))
