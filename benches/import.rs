@@ -26,7 +26,8 @@ fn import(criterion: &mut Criterion) {
         // A `Value` sorts its keys. That is not the order the importer tries first, so it is not flattered.
         let case = cases.iter().find(|case| case["name"] == name).unwrap();
         let bytes = serde_json::to_vec(&case["input"]).unwrap();
-        let mut group = criterion.benchmark_group(name.trim_start_matches("a valid "));
+        let mut group =
+            criterion.benchmark_group(format!("import/{}", name.trim_start_matches("a valid ")));
         group.throughput(Throughput::Bytes(bytes.len() as u64));
         group.bench_function("parse", |bencher| {
             bencher.iter(|| serde_json::from_slice::<Value>(black_box(&bytes)).unwrap())

@@ -9,6 +9,7 @@ mod notify;
 mod out;
 mod session;
 mod show;
+mod signals;
 
 use clap::Parser;
 
@@ -34,6 +35,5 @@ fn main() {
         Err(error) => Err(Failure::Machine(error.to_string())),
     };
     let exit: Exit = outcome.unwrap_or_else(|failure| failure.report(&out));
-    // The runtime is not dropped, since that would kill a notify command that is still at work.
-    std::process::exit(exit as i32)
+    signals::exit(exit as i32)
 }

@@ -44,7 +44,7 @@ impl Notifier {
         }
         tasks.spawn(async move {
             let _turn = running.acquire().await;
-            if let Err(cause) = program.output(json.as_bytes()).await {
+            if let Err(cause) = program.tell(json.as_bytes()).await {
                 warn(cause.to_string());
             }
         });

@@ -50,6 +50,18 @@ impl Session {
         Ok(lock.lock_shared().map(|()| Some(lock))?)
     }
 
+    /// For a command that dispatches: says which targets it cannot serve.
+    pub fn note_unready_targets(&self, out: &Out) {
+        for (name, target) in &self.config.parts.targets {
+            if let Err(cause) = target.ready() {
+                out.aside(
+                    Line::toned(Tone::Wary, "note: ")
+                        .text(format!("effects of {name} are left for another process: {cause}")),
+                );
+            }
+        }
+    }
+
     /// An effect is this process's to run only on SQLite, and only if no long-lived process
     /// dispatches for that file: such a process is the one that has the targets' credentials.
     fn should_dispatch(&self) -> bool {
@@ -93,7 +105,7 @@ impl Session {
             rounds += 1;
             if rounds == 4 && request.status == Status::Approved {
                 remark(
-                    "waiting for a worker's outcome (pawl serve, mcp or run); it is safe to stop waiting",
+                    "waiting for pawl serve, mcp or run, which must have what the target needs; it is safe to stop waiting",
                 );
             }
         }

@@ -82,6 +82,6 @@ impl Executor for CommandTarget {
 
     async fn observe(&self) -> Result<Option<Values>, Cause> {
         let Some(program) = &self.observe else { return Ok(None) };
-        wire::values(&program.output(b"").await?).map(Some)
+        wire::values(&program.output().await?).map(Some)
     }
 }

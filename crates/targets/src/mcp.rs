@@ -33,7 +33,7 @@ use tokio::{
 use crate::{
     InvalidTarget, Program,
     http::{SecretHeaders, parse_url, plain_client, shown},
-    program::{Group, capture},
+    program::{Group, blank, capture},
     wire::{DEFAULT_TIMEOUT, MARGIN},
 };
 
@@ -174,12 +174,18 @@ impl Upstream {
             .service
             .call_tool_once(CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments));
         let lost = match timeout(self.timeout, call).await {
-            Ok(Ok(CallToolResponse::Complete(result))) => return Ok(json!(result)),
+            Ok(Ok(CallToolResponse::Complete(result))) => {
+                let mut json = json!(result);
+                if result.is_error == Some(true) {
+                    self.address.blank_secrets(&mut json);
+                }
+                return Ok(json);
+            }
             // These two are how MCP libraries report a closed connection and a timeout further on.
             Ok(Err(ServiceError::McpError(error))) if !matches!(error.code.0, -32000 | -32001) => {
-                return Ok(
-                    json!({ "isError": true, "content": [{ "type": "text", "text": error.message }] }),
-                );
+                let mut json = json!({ "isError": true, "content": [{ "type": "text", "text": error.message }] });
+                self.address.blank_secrets(&mut json);
+                return Ok(json);
             }
             Ok(Ok(_)) => {
                 return Err(
@@ -229,6 +235,20 @@ impl Address {
                 json!([program.arguments, std::collections::BTreeSet::from_iter(&program.env)])
             }
             Self::Url(url, headers) => json!([url.as_str(), headers.0]),
+        }
+    }
+
+    /// Errors tend to quote the credentials that failed. A content's `type` must stay what it is.
+    fn blank_secrets(&self, error: &mut Value) {
+        match (error, self) {
+            (Value::String(text), Self::Command(program)) => *text = blank(text, &program.env),
+            (Value::String(text), Self::Url(_, headers)) => *text = blank(text, headers.0.values()),
+            (Value::Array(items), _) => items.iter_mut().for_each(|item| self.blank_secrets(item)),
+            (Value::Object(members), _) => members
+                .iter_mut()
+                .filter(|(key, _)| *key != "type")
+                .for_each(|(_, it)| self.blank_secrets(it)),
+            _ => {}
         }
     }
 

@@ -5,6 +5,7 @@ use std::{
     os::unix::process::CommandExt,
     path::PathBuf,
     process::{ExitStatus, Stdio},
+    sync::{Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
 
@@ -12,7 +13,7 @@ use pawl_control::Cause;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
-    process::Command,
+    process::{ChildStdin, Command},
     time::timeout,
 };
 
@@ -49,21 +50,37 @@ pub(crate) enum Ended {
     },
 }
 
+/// The leaders of the process groups that this process has running.
+static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+
+fn running() -> MutexGuard<'static, Vec<Pid>> {
+    RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn kill(leader: Pid) {
+    // It fails only if the group is gone already.
+    let _ = kill_process_group(leader, Signal::KILL);
+}
+
 /// Ends a process group when dropped, so that a dropped call leaves nothing running.
 pub(crate) struct Group(Option<Pid>);
 
 impl Group {
     pub(crate) fn of(child: &tokio::process::Child) -> Self {
-        Self(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)))
+        let leader = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        running().extend(leader);
+        Self(leader)
+    }
+
+    /// Gives the group up, and leaves it running.
+    fn release(&mut self) -> Option<Pid> {
+        self.0.take().inspect(|leader| running().retain(|other| other != leader))
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        if let Some(leader) = self.0 {
-            // It fails only if the group is gone already.
-            let _ = kill_process_group(leader, Signal::KILL);
-        }
+        self.release().into_iter().for_each(kill);
     }
 }
 
@@ -97,9 +114,35 @@ impl Program {
         Self { timeout, ..self }
     }
 
-    /// Runs it with `input` on standard input, and gives its standard output if it exits with 0.
-    pub async fn output(&self, input: &[u8]) -> Result<Vec<u8>, Cause> {
-        match self.run(input).await {
+    /// Runs it with `input` on standard input, for a job such as a notification: its output is
+    /// discarded, and it is left to finish if this process ends first.
+    pub async fn tell(&self, input: &[u8]) -> Result<(), Cause> {
+        let name = self.name();
+        let mut child = self.command()?.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let run = async {
+            feed(child.stdin.take(), input).await;
+            child.wait().await
+        };
+        match timeout(self.timeout, run).await {
+            Ok(status) => status.map(|it| {
+                it.success().then_some(()).ok_or(format!("{name} ended with {it}").into())
+            })?,
+            Err(_) => {
+                drop(Group::of(&child));
+                Err(format!("{name} was killed after {:?}", self.timeout).into())
+            }
+        }
+    }
+
+    /// Kills every command and upstream that this process has running, with their process groups.
+    /// Call it just before exiting, since neither a signal nor `process::exit` runs destructors.
+    pub fn kill_all() {
+        running().drain(..).for_each(kill);
+    }
+
+    /// Its standard output, if it exits with 0.
+    pub(crate) async fn output(&self) -> Result<Vec<u8>, Cause> {
+        match self.run(b"").await {
             Ended::Exited { status, stdout, .. } if status.success() => Ok(stdout),
             Ended::Exited { story, .. } | Ended::NeverStarted(story) | Ended::Lost(story) => {
                 Err(story.into())
@@ -146,14 +189,12 @@ impl Program {
         let (stdin, out, err) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
         let exit = {
-            let feed = async {
-                if let Some(mut stdin) = stdin {
-                    // A program need not read its input.
-                    drop(stdin.write_all(input).await);
-                }
-            };
             let mut pipes = std::pin::pin!(async {
-                tokio::join!(feed, capture(out, &mut stdout), capture(err, &mut stderr))
+                tokio::join!(
+                    feed(stdin, input),
+                    capture(out, &mut stdout),
+                    capture(err, &mut stderr)
+                )
             });
             let exit = async {
                 tokio::select! {
@@ -163,7 +204,7 @@ impl Program {
             };
             let exit = timeout(self.timeout, exit).await;
             if let Ok((Ok(_), drained)) = exit {
-                group.0 = None;
+                group.release();
                 if !drained {
                     drop(timeout(LINGER, pipes).await);
                 }
@@ -187,19 +228,33 @@ impl Program {
 
     /// The start of `stderr`. Secrets are blanked before it is cut, so no part of one is left.
     pub(crate) fn last_words(&self, stderr: &[u8]) -> String {
-        let mut secrets = Vec::from_iter(
-            self.env.iter().filter_map(|name| secret(name).ok()).filter(|it| !it.trim().is_empty()),
-        );
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        let text =
-            secrets.iter().fold(String::from_utf8_lossy(stderr).into_owned(), |text, secret| {
-                text.replace(secret.trim(), "***")
-            });
+        let text = blank(&String::from_utf8_lossy(stderr), &self.env);
         match text.trim() {
             "" => String::new(),
             text => format!(": {text:.200}"),
         }
     }
+}
+
+async fn feed(stdin: Option<ChildStdin>, input: &[u8]) {
+    if let Some(mut stdin) = stdin {
+        // A program need not read its input.
+        drop(stdin.write_all(input).await);
+    }
+}
+
+/// `text`, with the secret in each of these environment variables as `***`. The last word of a value
+/// counts too, which is the token of `Bearer TOKEN`.
+pub(crate) fn blank<'v>(text: &str, variables: impl IntoIterator<Item = &'v String>) -> String {
+    let values = Vec::from_iter(variables.into_iter().filter_map(|name| secret(name).ok()));
+    let mut secrets = Vec::from_iter(
+        values
+            .iter()
+            .flat_map(|value| value.split_whitespace().last().map(|word| [value.trim(), word]))
+            .flatten(),
+    );
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
 }
 
 /// Keeps one byte more than is allowed, and drains the rest so that the writer never blocks.

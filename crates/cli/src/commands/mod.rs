@@ -25,6 +25,9 @@ use crate::{
 };
 
 pub async fn run(Cli { config, command, .. }: Cli, out: &Out) -> Result {
+    if !matches!(command, Command::Mcp { .. } | Command::Serve { .. }) {
+        crate::signals::exit_at_first()?;
+    }
     // These need no store, or must not be the first use of one.
     match &command {
         Command::Demo => return demo::run(out),
@@ -59,7 +62,7 @@ async fn on_gate(command: Command, session: &Session, out: &Out) -> Result {
         Command::Show { id } => read::show(session, &id, out).await,
         Command::Log { subject } => read::log(session, subject.as_ref(), out).await,
         Command::Propose(args) => work::propose(session, &args, out).await,
-        Command::Mcp { agent } => serve::mcp(session, &agent).await,
+        Command::Mcp { agent } => serve::mcp(session, &agent, out).await,
         Command::Serve { listen } => serve::serve(session, &listen, out).await,
         Command::Run => work::run(session, out).await,
         Command::Approve(args) => match &args.id {

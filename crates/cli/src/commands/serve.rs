@@ -6,10 +6,7 @@ use pawl_gate::Agent;
 use pawl_receipts::Digest;
 use pawl_server::Server;
 use serde_json::json;
-use tokio::{
-    net::TcpListener,
-    signal::unix::{SignalKind, signal},
-};
+use tokio::net::TcpListener;
 use tracing_subscriber::{
     filter::{LevelFilter, Targets},
     layer::SubscriberExt,
@@ -20,6 +17,7 @@ use crate::{
     failure::{Exit, Failure, Result},
     out::{Line, Out, Tone},
     session::Session,
+    signals,
 };
 
 /// Our own events only, on standard error: a library's might hold arguments.
@@ -31,26 +29,10 @@ fn start_logging() {
         .init();
 }
 
-/// Completes at the first SIGTERM or Ctrl-C. A second one ends the process at once, which loses nothing.
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    let (mut term, mut interrupt) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let (stop, stopped) = tokio::sync::oneshot::channel();
-    tokio::spawn(async move {
-        let mut next =
-            async || tokio::select! { _ = term.recv() => {}, _ = interrupt.recv() => {} };
-        next().await;
-        // The server may have stopped by itself.
-        let _ = stop.send(());
-        next().await;
-        std::process::exit(Exit::EffectNotDone as i32);
-    });
-    Ok(async { stopped.await.unwrap_or_default() })
-}
-
-pub async fn mcp(session: &Session, agent: &str) -> Result {
-    let (_dispatching, stop) = (session.announce_dispatching()?, stop_signal()?);
+pub async fn mcp(session: &Session, agent: &str, out: &Out) -> Result {
+    let (_dispatching, stop) = (session.announce_dispatching()?, signals::stop_at_first()?);
     start_logging();
+    session.note_unready_targets(out);
     Server::new(session.gate.clone()).stdio(Agent::unverified(agent), stop).await;
     Ok(Exit::Done)
 }
@@ -63,8 +45,9 @@ pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
         _ => Failure::Machine(format!("cannot listen on {address}: {error}")),
     })?;
     let (_dispatching, stop, address) =
-        (session.announce_dispatching()?, stop_signal()?, listener.local_addr()?);
+        (session.announce_dispatching()?, signals::stop_at_first()?, listener.local_addr()?);
     start_logging();
+    session.note_unready_targets(out);
     if !address.ip().is_loopback() {
         out.aside(
             Line::toned(Tone::Wary, "warning: ").text(

@@ -5,7 +5,7 @@ use pawl_gate::{Agent, Basis, Intent, Request, Status};
 use crate::{
     args::Propose,
     failure::{Exit, Result},
-    out::{Line, Out, Tone},
+    out::{Line, Out},
     session::Session,
     show,
 };
@@ -48,14 +48,7 @@ pub async fn conclude(
 
 pub async fn run(session: &Session, out: &Out) -> Result {
     let worked = session.gate.dispatcher().run_due().await??;
-    for (name, target) in &session.config.parts.targets {
-        if let Err(cause) = target.ready() {
-            out.aside(
-                Line::toned(Tone::Wary, "note: ")
-                    .text(format!("effects of {name} are left for another process: {cause}")),
-            );
-        }
-    }
+    session.note_unready_targets(out);
     let (mut exit, mut stream) = (Exit::Done, out.stream());
     for id in worked {
         let request = session.gate.request(&id).await??;

@@ -1,6 +1,9 @@
 //! A target that is a program.
 
-use super::{site::eventually, *};
+use super::{
+    site::{LINGERER, eventually},
+    *,
+};
 
 const WRITE: &str = r#"cat >> writes; echo '{"max_parallel": 3}' > state.json"#;
 const OBSERVE: &str = r#"observe = ["cat", "state.json"]"#;
@@ -76,11 +79,23 @@ fn only_a_listed_exit_code_means_that_nothing_happened() {
 
 #[test]
 fn a_timeout_ends_the_whole_process_group() {
-    // The grandchild holds the pipe open for as long as it lives.
-    let site = site("mkfifo pipe; sleep 600 <> pipe & wait", "timeout = \"2s\"");
+    let site = site(LINGERER, "timeout = \"2s\"");
     let request = site.approve_expecting(3, &site.propose("3"), &[]);
-    assert!(request["status"] == "unknown" && text(&request["detail"]).contains("killed after"));
-    site.sh("exec 3<> pipe 4< pipe 3>&-; cat <&4").says(0, &[]);
+    site.lingerer_ends_after(|| {
+        assert!(request["status"] == "unknown" && text(&request["detail"]).contains("killed after"))
+    });
+}
+
+#[test]
+fn so_does_interrupting_the_command_that_runs_it() {
+    let site = site(LINGERER, "timeout = \"10m\"");
+    let request = site.propose("3");
+    let mut approve = site
+        .command(&["approve", text(&request["id"]), "--digest", text(&request["digest"])])
+        .spawn()
+        .unwrap();
+    site.lingerer_ends_after(|| site.sh(&format!("kill -INT {}", approve.id())).says(0, &[]));
+    assert_eq!(approve.wait().unwrap().code(), Some(130));
 }
 
 #[test]

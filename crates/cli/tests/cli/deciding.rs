@@ -223,7 +223,7 @@ fn notify_gets_what_waits_and_its_failure_blocks_nothing() {
     for (script, warning) in [
         ("cat > told", ""),
         ("cat > told; exit 7", "nobody was notified"),
-        ("cat > told; exec sleep 20", ""),
+        ("sleep 3; echo late; cat > told", ""),
     ] {
         let site = Site::new("");
         site.edit(|policy| {

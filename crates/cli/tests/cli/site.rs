@@ -21,6 +21,9 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("expected a string, got {value}"))
 }
 
+/// A script whose grandchild holds a pipe open for as long as it lives.
+pub const LINGERER: &str = "mkfifo pipe; (echo yes > started; exec sleep 600) <> pipe & wait";
+
 /// Waits for something that is bound to come, however busy the machine.
 pub fn eventually(mut holds: impl FnMut() -> bool) {
     assert!((0..3_000).any(|_| holds() || {
@@ -125,6 +128,13 @@ impl Site {
 
     pub fn show(&self, request: &Value) -> Value {
         self.expect(0, &["show", text(&request["id"])])
+    }
+
+    /// Runs `end` once the [`LINGERER`] has started, and returns when that is gone.
+    pub fn lingerer_ends_after(&self, end: impl FnOnce()) {
+        eventually(|| !self.read("started").is_empty());
+        end();
+        self.sh("exec 3<> pipe 4< pipe 3>&-; cat <&4").says(0, &[]);
     }
 
     pub fn read(&self, name: &str) -> String {

@@ -175,3 +175,33 @@ async fn a_live_worker_keeps_its_claim_however_slow_its_target() {
     let done = worker.await.unwrap();
     assert_eq!((done.status, done.attempts, rig.writes()), (Status::Done, 1, 1));
 }
+
+struct NeverReady;
+
+#[async_trait]
+impl Executor for NeverReady {
+    fn target(&self) -> Target {
+        Target::new("a target whose readiness check panics")
+    }
+
+    fn ready(&self) -> Result<(), pawl_control::Cause> {
+        std::panic::resume_unwind(Box::new(()))
+    }
+
+    async fn dispatch(&self, _: Claim, _: &Effect) -> Observation {
+        Observation::Done(None)
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_target_whose_readiness_check_panics_is_not_claimed_and_stops_no_other() {
+    let rig = Rig::new().await;
+    let broken = Tool::new("broken", Risk::Low, NeverReady);
+    rig.apply_policy(rig.plan.builder().tool(broken).build().unwrap()).await.granted();
+    let (stuck, other) =
+        (rig.approved(Intent::call("broken", json!({}))).await, rig.approved(rate(20)).await);
+
+    assert_eq!(rig.dispatcher().run_due().await.granted(), [other.id]);
+    assert_eq!(rig.dispatch(&stuck.id).await.unwrap().unwrap_err().reason(), "TARGET_NOT_READY");
+    assert_eq!((rig.now(&stuck).await.attempts, rig.writes()), (0, 1));
+}

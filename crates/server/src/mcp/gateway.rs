@@ -17,6 +17,7 @@ use super::{
 
 /// How long a list of tools waits for an upstream that is starting.
 pub(super) const LIST_PATIENCE: Duration = Duration::from_secs(8);
+const MAX_DESCRIPTION: usize = 500;
 const GATED_NOTE: &str = "Needs approval: follow up with get_request.";
 
 /// What `rationale` and `request_id` are called beside the tool's own parameters.
@@ -87,7 +88,10 @@ impl Gateway {
                 ),
             );
             properties.insert(request_id, request_id_parameter());
-            description = format!("{GATED_NOTE} {description}");
+            // The upstream's words are never cut, so the note comes only if there is room.
+            if description.chars().count() + GATED_NOTE.len() < MAX_DESCRIPTION {
+                description = format!("{GATED_NOTE} {description}");
+            }
         }
         serde_json::from_value(json!({ "name": self.full_name(name), "description": description, "inputSchema": schema })).ok()
     }

@@ -213,3 +213,24 @@ fn a_tool_name_that_could_mean_two_things_is_a_mistake_in_the_policy_file() {
         assert!(text(&refusal["message"]).contains(fault), "{refusal}");
     }
 }
+
+#[test]
+fn a_secret_that_an_upstreams_error_quotes_reaches_nobody() {
+    let mut site = Site::new(&UPSTREAM.replace("pass =", "env = [\"TOKEN\"]\npass =")).with_mock();
+    site.env.push(("TOKEN", "hunter2".into()));
+    let mut agent = site.mcp();
+    assert_eq!(
+        agent.call("docs_read", json!({ "then": "leak" }))["result"]["content"][0]["text"],
+        "bad ***"
+    );
+    let request = site.approve(&agent.ok("docs_act", json!({ "then": "leak" })));
+    assert_eq!(site.show(&request)["result"]["content"][0]["text"], "bad ***");
+}
+
+#[test]
+fn an_upstream_that_is_still_starting_ends_with_the_server() {
+    let site =
+        Site::new(&format!("[upstreams.slow]\ncommand = [\"sh\", \"-c\", \"{}\"]", site::LINGERER));
+    let mut agent = site.mcp();
+    site.lingerer_ends_after(|| assert!(agent.0.terminate().success()));
+}
