@@ -2,7 +2,7 @@
 
 use std::borrow::Borrow;
 
-use crate::{Checkpoint, Receipt, receipt::VERSION};
+use crate::{Checkpoint, Digest, Receipt, receipt::VERSION};
 
 /// The first row at which a chain is not what it claims to be.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -45,6 +45,16 @@ pub enum Fault {
     Added,
 }
 
+impl Receipt {
+    /// Checks that the input and result with these digests are the ones that the row is for.
+    pub fn covers(&self, input: Digest, result: Digest) -> Result<(), Broken> {
+        match (self.input_digest(), self.result_digest()) == (input, result) {
+            true => Ok(()),
+            false => Err(Broken { row: self.seq(), fault: Fault::Changed }),
+        }
+    }
+}
+
 /// Checks rows as they come.
 #[derive(Debug, Clone, Default)]
 pub struct Verifier {
@@ -63,6 +73,12 @@ impl Verifier {
     /// Also checks that the chain ends exactly at `checkpoint`.
     pub fn ending_at(checkpoint: Checkpoint) -> Self {
         Self { last: Some(checkpoint.count()), ..Self::new().through(checkpoint) }
+    }
+
+    /// Takes the rows up to `known` as checked, so that the next row is the one after it.
+    #[must_use]
+    pub fn after(self, known: Checkpoint) -> Self {
+        Self { seen: known, ..self }
     }
 
     /// Also checks that the chain once stood at `earlier`, and has only grown since.

@@ -7,8 +7,10 @@
 //! | | `request/N/content`, `/change`, `/result` | values, which can be erased |
 //! | | `open/AGENT/DIGEST` (listed) | the id of an open request |
 //! | a tool | `lane/DIGEST` | [`Lane`] |
-//! | `gate` | `active`, `policy` | [`Active`], and the active policy's document |
+//! | `gate` | `active`, `policy`, `tenures` | [`Active`], the active policy's document, [`Tenures`] |
 //! | `agent/NAME` | `head`, `id/REQUEST_ID` | [`Quota`], [`Binding`] |
+
+use std::collections::BTreeMap;
 
 use pawl_receipts::{Checkpoint, Digest, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -19,6 +21,7 @@ use crate::{Basis, Moment, Repeat, RequestId, SignedVote, Statement, Status, Sub
 pub(crate) const GATE: &str = "gate";
 pub(crate) const ACTIVE: &str = "active";
 pub(crate) const POLICY: &str = "policy";
+pub(crate) const TENURES: &str = "tenures";
 pub(crate) const REQUESTS: &str = "request/";
 pub(crate) const OPEN: &str = "open/";
 /// The outbox queue of work that needs no executor.
@@ -77,6 +80,9 @@ impl Active {
         Digest::of_json(&serde_json::json!({ "freeze": self.gate, "switches": self.switches }))
     }
 }
+
+/// For each approver, the epoch since which every policy has had them, with the same key.
+pub(crate) type Tenures = BTreeMap<String, u64>;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]

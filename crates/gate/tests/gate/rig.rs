@@ -263,7 +263,7 @@ impl Rig {
             clock.load(SeqCst) + began.elapsed().as_millis() as i64
         });
         let told = attention.clone();
-        let tell = move |request: &Request| told.lock().unwrap().push(state(request));
+        let tell = move |request: &Request, _: &Policy| told.lock().unwrap().push(state(request));
         let desk = Desk::open(plan.gate(store.clone()).machine("here").on_attention(tell)).await;
         Self { desk, plan, store, origin, attention }
     }

@@ -16,7 +16,7 @@ use crate::{
     Answer, Error, Policy, Request, RequestId, Status, Subject,
     effects::{
         policy::document::Document,
-        records::{ACTIVE, Active, GATE, POLICY},
+        records::{ACTIVE, Active, GATE, POLICY, TENURES},
         tx::{Sight, Stop, Tx, propose::unknown},
     },
     stored::{HEAD, load, try_commit},
@@ -89,7 +89,9 @@ impl Gate {
         open: &[Request],
         mode: Mode,
     ) -> Result<Answer<Activation>, Error> {
-        let mut read = Read::new().record(GATE, ACTIVE).record(GATE, POLICY).record(GATE, HEAD);
+        let mut read = [ACTIVE, POLICY, TENURES, HEAD]
+            .into_iter()
+            .fold(Read::new(), |read, key| read.record(GATE, key));
         loop {
             let view = self.0.store.read(&read).await?;
             let old = match view.revision(GATE) {
@@ -195,7 +197,7 @@ impl Gate {
         for subject in subjects.union(&BTreeSet::from([Subject::Gate])) {
             let mut tx = Tx::begin(&sight, subject, commit)?;
             if *subject == Subject::Gate {
-                tx.activate();
+                tx.activate(old)?;
             }
             if subjects.contains(subject) {
                 let old = old.and_then(|old| old.subjects.get(subject));

@@ -11,7 +11,7 @@ use crate::{
     effects::{policy::terms::millis, records::GATE, refusal::clip},
 };
 
-type Hook = dyn Fn(&Request) + Send + Sync;
+type Hook = dyn Fn(&Request, &Policy) + Send + Sync;
 type Reload = dyn Fn() -> Result<Policy, Cause> + Send + Sync;
 
 pub(crate) struct Setup {
@@ -101,8 +101,12 @@ impl GateBuilder {
     }
 
     /// Called after this process has stored that a request needs a person: it is newly pending, or
-    /// newly unknown. It must not block. A crash can lose a call; the request is listed all the same.
-    pub fn on_attention(mut self, hook: impl Fn(&Request) + Send + Sync + 'static) -> Self {
+    /// newly unknown. It also gets this process's policy, for what is [attached](Policy::attachment).
+    /// It must not block. A crash can lose a call; the request is listed all the same.
+    pub fn on_attention(
+        mut self,
+        hook: impl Fn(&Request, &Policy) + Send + Sync + 'static,
+    ) -> Self {
         self.setup.on_attention = Some(Box::new(hook));
         self
     }

@@ -161,7 +161,7 @@ impl Gate {
             }
             // The commit stands whatever the hook does.
             if let Some(hook) = &self.0.setup.on_attention
-                && catch_unwind(AssertUnwindSafe(|| hook(&request))).is_err()
+                && catch_unwind(AssertUnwindSafe(|| hook(&request, &self.policy()))).is_err()
             {
                 tracing::error!(request = %request.id, "the attention hook panicked");
             }

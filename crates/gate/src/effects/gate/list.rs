@@ -20,12 +20,15 @@ const MAX_LIMIT: usize = 200;
 /// The most requests that one page of history looks through for its matches.
 const MAX_SCANNED: usize = 5_000;
 
-/// Which requests to list. By default the newest 50 of all.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+/// Which requests to list. By default the newest 50 of all. Its serde form is flat, and so suits a
+/// query string.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 #[must_use]
 pub struct Filter {
     open: bool,
     status: Option<Status>,
+    awaiting: Option<String>,
     agent: Option<String>,
     subject: Option<Subject>,
     after: Option<RequestId>,
@@ -48,6 +51,11 @@ impl Filter {
         Self { status: Some(status), ..self }
     }
 
+    /// Only those that [await](Request::awaits) this approver.
+    pub fn awaiting(self, approver: impl Into<String>) -> Self {
+        Self { awaiting: Some(approver.into()), ..self }
+    }
+
     /// Only those of the agent with this name.
     pub fn agent(self, name: impl Into<String>) -> Self {
         Self { agent: Some(name.into()), ..self }
@@ -65,7 +73,7 @@ impl Filter {
 
     /// How many to give at most, from 1 to 200.
     pub fn limit(self, limit: usize) -> Self {
-        Self { limit: Some(limit.clamp(1, MAX_LIMIT)), ..self }
+        Self { limit: Some(limit), ..self }
     }
 
     fn admits_id(&self, id: &RequestId) -> bool {
@@ -99,8 +107,14 @@ pub struct Page {
 impl Gate {
     /// One page of requests, each as [`request`](Self::request) would give it.
     pub async fn list(&self, filter: &Filter) -> Result<Page, Error> {
-        let limit = filter.limit.unwrap_or(50);
-        let (candidates, end) = match filter.open || filter.status.is_some_and(Status::is_open) {
+        let limit = filter.limit.map_or(50, |limit| limit.clamp(1, MAX_LIMIT));
+        let is_open =
+            filter.open || filter.awaiting.is_some() || filter.status.is_some_and(Status::is_open);
+        let admits = |it: &Request| {
+            filter.admits_status(it.status)
+                && filter.awaiting.as_ref().is_none_or(|name| it.awaits(name, &self.policy()))
+        };
+        let (candidates, end) = match is_open {
             true => (self.open_ids(filter).await?, None),
             false => self.past_ids(filter, limit).await?,
         };
@@ -108,12 +122,7 @@ impl Gate {
         while requests.len() < limit && !rest.is_empty() {
             let batch;
             (batch, rest) = rest.split_at(rest.len().min(limit - requests.len()));
-            requests.extend(
-                self.requests(batch)
-                    .await?
-                    .into_iter()
-                    .filter(|it| filter.admits_status(it.status)),
-            );
+            requests.extend(self.requests(batch).await?.into_iter().filter(admits));
         }
         let next = if rest.is_empty() { end } else { requests.last().map(|last| last.id.clone()) };
         Ok(Page { requests, next })

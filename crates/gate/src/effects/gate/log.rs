@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pawl_receipts::{Checkpoint, Receipt};
+use pawl_receipts::{Broken, Checkpoint, Digest, Receipt, Verifier};
 use pawl_store::Read;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -59,6 +59,25 @@ impl Gate {
                 return streams.iter().map(end).collect();
             }
         }
+    }
+
+    /// Checks that the last `rows` rows (at most 1,000) of a chain are whole, and lead to `end`, which
+    /// [`chains`](Self::chains) gave. It is quick at any length; an audit checks the rest.
+    pub async fn check_tail(
+        &self,
+        subject: &Subject,
+        end: Checkpoint,
+        rows: usize,
+    ) -> Result<Result<(), Broken>, Error> {
+        let rows = end.count().min(rows.clamp(1, 1_000) as u64);
+        let tail = self.log(subject, end.count() - rows, rows as usize).await?;
+        let start = tail.first().map_or(Digest::ZERO, |first| first.receipt.prev_hash());
+        let mut chain = Verifier::ending_at(end).after(Checkpoint::new(end.count() - rows, start));
+        let check = |LogRow { receipt, input, result }: &LogRow| {
+            chain.push(receipt)?;
+            receipt.covers(Digest::of_json(input), Digest::of_json(result))
+        };
+        Ok(tail.iter().try_for_each(check).and_then(|()| chain.finish().map(drop)))
     }
 
     /// Up to `limit` rows (at most 10,000) that follow number `after`, oldest first and unverified.

@@ -87,6 +87,11 @@ impl Gate {
         lock(&self.0.policy).policy.clone()
     }
 
+    /// The store, for state of your own. Keep that in streams whose names begin with `app/`.
+    pub fn store(&self) -> &dyn Store {
+        &*self.0.store
+    }
+
     /// Has policy assess what an agent asks for. The request is `denied`, `pending` or, under a
     /// standing approval, past that. An agent that asks again for what it has open gets that request.
     #[instrument(skip_all, fields(agent = ?agent.name()))]

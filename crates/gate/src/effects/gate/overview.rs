@@ -9,11 +9,12 @@ use super::{Gate, driver::Scope, or_refuse};
 use crate::{
     Answer, Error, Policy, Refusal, RequestId, Subject,
     effects::{
-        records::{ACTIVE, Active, GATE},
+        records::{ACTIVE, Active, GATE, TENURES, Tenures},
         refusal::clip,
         tx::{motion::drift, propose::unknown},
         worker::observe,
     },
+    stored::load,
 };
 
 /// The state of the gate itself.
@@ -71,6 +72,13 @@ impl Gate {
     pub async fn active_policy(&self) -> Result<Answer<Policy>, Error> {
         let (policy, active) = self.active().await?;
         Ok(active.admits(&policy).map(|()| policy))
+    }
+
+    /// The epoch since which `approver` has been in every active policy with the same key, if they
+    /// are in this one. Whatever you granted them under an earlier epoch has ended.
+    pub async fn approver_since(&self, approver: &str) -> Result<Option<u64>, Error> {
+        let view = self.0.store.read(&Read::new().record(GATE, TENURES)).await?;
+        Ok(load::<Tenures>(&view, GATE, TENURES)?.and_then(|all| all.get(approver).copied()))
     }
 
     pub(crate) async fn active(&self) -> Result<(Policy, Active), Error> {

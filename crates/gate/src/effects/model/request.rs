@@ -5,7 +5,7 @@ use std::fmt;
 use pawl_receipts::{Digest, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Answer, Content, Draft, Refusal, RequestId, Statement};
+use crate::{Act, Answer, Content, Draft, Policy, Refusal, RequestId, Statement};
 
 /// Where a request stands.
 ///
@@ -153,6 +153,22 @@ impl Request {
             Status::Pending => Ok(()),
             status => Err(status.too_late(&self.id, self.detail.as_deref())),
         }
+    }
+
+    /// Whether it is pending, and an approval of `approver`'s would count under `policy`.
+    pub fn awaits(&self, approver: &str, policy: &Policy) -> bool {
+        let has_revoked =
+            |it: &Moment| it.what == Act::Revoke.as_str() && it.by.as_deref() == Some(approver);
+        self.status == Status::Pending
+            && policy.may_approve(approver, self.id.subject())
+            && !self.is_from_agent(approver)
+            && !self.approvals.iter().any(|name| name == approver)
+            && !self.timeline.iter().any(has_revoked)
+    }
+
+    /// Whether it is approved, but a worker has put its first attempt off. Its `detail` says why.
+    pub fn is_put_off(&self) -> bool {
+        self.status == Status::Approved && self.attempts == 0 && self.detail.is_some()
     }
 
     /// Whether the agent called `name` made it.

@@ -63,6 +63,24 @@ impl Statement {
     pub fn digest(&self) -> Digest {
         digest_of(self)
     }
+
+    /// What it asks, in one line of others' text: make that [visible](crate::text::visible) to show it.
+    pub fn gist(&self, content: Option<&Content>) -> String {
+        let about = self.about.as_ref().map(ToString::to_string).unwrap_or_default();
+        let Some(content) = content else { return format!("{} (erased)", self.kind.as_str()) };
+        let change = |it: &FieldChange| format!("{}: {} → {}", it.field, it.before, it.after);
+        let changes = Vec::from_iter(content.changes.iter().map(change)).join(", ");
+        match (self.kind, content.happened) {
+            (Kind::Change, _) => changes,
+            (Kind::Call, _) => {
+                content.arguments.as_ref().map(ToString::to_string).unwrap_or_default()
+            }
+            (Kind::Resolve, Some(true)) => format!("attest that {about} happened"),
+            (Kind::Resolve, _) => format!("attest that {about} did not happen"),
+            (Kind::Thaw, _) => "let dispatch resume".into(),
+            (kind, _) => format!("{} {changes}", kind.as_str()),
+        }
+    }
 }
 
 /// The kinds of request.
@@ -97,7 +115,8 @@ impl Kind {
         }
     }
 
-    pub(crate) fn is_by_agent(self) -> bool {
+    /// Whether an agent makes such a request, rather than an approver.
+    pub fn is_by_agent(self) -> bool {
         matches!(self, Self::Change | Self::Call)
     }
 }

@@ -12,19 +12,27 @@ use crate::{
     Error, RequestId,
     effects::{
         journal::Event,
-        policy::document::Terms,
-        records::{ACTIVE, POLICY},
+        policy::document::{Document, Terms},
+        records::{ACTIVE, POLICY, TENURES, Tenures},
     },
 };
 
 impl Tx<'_> {
     /// On the gate's stream: records the policy, under the epoch that the transaction began with.
-    pub(crate) fn activate(&mut self) {
+    pub(crate) fn activate(&mut self, old: Option<&Document>) -> Result<(), Stop> {
         let policy = self.sight.policy.document();
+        let before: Tenures = self.get(TENURES)?.unwrap_or_default();
+        let tenure = |(name, key): (&String, &String)| {
+            let is_kept = old.is_some_and(|old| old.approvers.get(name) == Some(key));
+            let since = before.get(name).copied().filter(|_| is_kept);
+            (name.clone(), since.unwrap_or(self.active.epoch))
+        };
+        self.put(TENURES, &Tenures::from_iter(policy.approvers.iter().map(tenure)));
         self.put(ACTIVE, &self.active.clone());
         self.put(POLICY, policy);
         self.events.push(Event::Activated { policy: policy.clone() });
         self.aftermath.work_is_due = true;
+        Ok(())
     }
 
     /// On a subject whose generation changes: what waits goes stale, and its values follow the new

@@ -29,7 +29,8 @@ impl Motion {
         if subject.is_well_named() { Ok(subject) } else { Err(unknown(&subject)) }
     }
 
-    pub(crate) fn of(Draft { statement, content }: &Draft) -> Answer<Self> {
+    /// The motion that a draft words. Whoever gets a draft from elsewhere checks that it is theirs.
+    pub fn of(Draft { statement, content }: &Draft) -> Answer<Self> {
         let motion = match (statement.kind, statement.about.clone(), content.happened) {
             (Kind::Rollback, Some(id), None) => Some(Self::Rollback(id)),
             (Kind::Resolve, Some(id), Some(happened)) => Some(Self::Resolve(id, happened)),
