@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
@@ -8,6 +8,9 @@ use clap::{
 };
 use pawl_gate::{Status, Subject};
 use pawl_receipts::Digest;
+
+/// Where `serve` listens unless it is told otherwise.
+pub const PORT: u16 = 7295;
 
 /// Lets an AI agent change real things without being trusted
 #[derive(Parser)]
@@ -26,6 +29,9 @@ pub struct Cli {
     /// The policy file
     #[arg(long, global = true, value_name = "FILE", default_value = "pawl.toml")]
     pub config: PathBuf,
+    /// Work through this pawl serve, with only your SSH key: to read, decide or enrol
+    #[arg(long, global = true, value_name = "URL", value_parser = crate::remote::origin)]
+    pub server: Option<String>,
     /// Print one JSON value
     #[arg(long, global = true)]
     pub json: bool,
@@ -48,7 +54,7 @@ pub enum Command {
     Check,
     /// Show each scenario's desired and observed values, and what is open
     #[command(after_help = "Example:\n  pawl status --json")]
-    Status,
+    Status(Reader),
     /// List requests, newest first
     #[command(
         after_help = "Examples:\n  pawl list --open\n  pawl list --status failed --subject scenario/release"
@@ -59,6 +65,8 @@ pub enum Command {
     Show {
         /// The request
         id: String,
+        #[command(flatten)]
+        reader: Reader,
     },
     /// Print the receipts, oldest first
     #[command(after_help = "Examples:\n  pawl log\n  pawl log --subject scenario/release --json")]
@@ -133,6 +141,15 @@ pub enum Command {
     /// Ask to let dispatch resume
     #[command(after_help = "Example:\n  pawl thaw --why 'The incident is over.'")]
     Thaw(Signer),
+    /// Get a link that enrols one passkey for the approval page, within ten minutes
+    #[command(
+        after_help = "Examples:\n  pawl enroll\n  pawl --server https://pawl.example.com enroll --key ~/.ssh/id_ed25519"
+    )]
+    Enroll {
+        /// Your OpenSSH key, which vouches for the link [default: whichever key in ssh-agent or ~/.ssh is an approver's]
+        #[arg(long, value_name = "FILE")]
+        key: Option<PathBuf>,
+    },
     /// Dispatch and recover what is due, then exit
     #[command(after_help = "Example:\n  pawl run")]
     Run,
@@ -157,11 +174,11 @@ pub enum Command {
         #[arg(long, value_name = "NAME", default_value = "agent", value_parser = plain_name)]
         agent: String,
     },
-    /// Serve agents over MCP at /mcp, and dispatch meanwhile
+    /// Serve the approval page, and agents over MCP at /mcp, and dispatch meanwhile
     #[command(after_help = "Examples:\n  pawl serve\n  pawl serve --listen 0.0.0.0:7295")]
     Serve {
         /// Where to listen
-        #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7295")]
+        #[arg(long, value_name = "ADDRESS", default_value_t = format!("127.0.0.1:{PORT}"))]
         listen: String,
     },
     /// Make a bearer token for an agent that comes over HTTP
@@ -179,6 +196,34 @@ pub enum Command {
         /// The shell
         shell: clap_complete::Shell,
     },
+}
+
+impl Command {
+    /// For a command that an approver can also give from another machine, its `--key`.
+    pub fn approvers_key(&self) -> Option<Option<&Path>> {
+        let key = match self {
+            Self::Status(reader) | Self::List(List { reader, .. }) | Self::Show { reader, .. } => {
+                &reader.key
+            }
+            Self::Reject(it) | Self::Revoke(it) | Self::Cancel(it) => &it.signer.key,
+            Self::Approve(Approve { signer, .. })
+            | Self::Rollback { signer, .. }
+            | Self::Resolve { signer, .. }
+            | Self::Adopt { signer, .. }
+            | Self::Freeze(signer)
+            | Self::Thaw(signer) => &signer.key,
+            Self::Enroll { key } => key,
+            _ => return None,
+        };
+        Some(key.as_deref())
+    }
+}
+
+#[derive(Args)]
+pub struct Reader {
+    /// With --server, the OpenSSH key to log in with [default: whichever key in ssh-agent or ~/.ssh is an approver's]
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -231,6 +276,8 @@ pub struct List {
     /// At most this many
     #[arg(long, value_name = "N")]
     pub limit: Option<usize>,
+    #[command(flatten)]
+    pub reader: Reader,
 }
 
 fn status_parser() -> impl TypedValueParser<Value = Status> {

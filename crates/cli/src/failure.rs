@@ -86,7 +86,10 @@ fn next_command(reason: &str) -> Option<&'static str> {
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        Self::Refused(refusal)
+        match refusal.reason() {
+            "UNAVAILABLE" => Self::Machine(refusal.to_string()),
+            _ => Self::Refused(refusal),
+        }
     }
 }
 

@@ -3,10 +3,12 @@
 mod args;
 mod commands;
 mod config;
+mod desk;
 mod failure;
 mod keys;
 mod notify;
 mod out;
+mod remote;
 mod session;
 mod show;
 mod signals;

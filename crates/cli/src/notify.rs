@@ -1,11 +1,14 @@
 //! Running the `notify` command, whose failure blocks nothing.
 
 use std::{
+    collections::BTreeMap,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
-use pawl_gate::Request;
+use pawl_gate::{Policy, Request, RequestId, Subject};
+use pawl_server::Links;
+use pawl_store::Store;
 use pawl_targets::Program;
 use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
 
@@ -16,6 +19,12 @@ const AT_ONCE: usize = 8;
 const MAX_WAITING: usize = 1_000;
 /// How long a command that is about to exit waits for its notifications.
 const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Whom to tell, by subject. It is attached to the policy, and so is reloaded with it.
+pub struct Notices {
+    pub programs: BTreeMap<Subject, Program>,
+    pub links: Links,
+}
 
 #[derive(Clone)]
 pub struct Notifier {
@@ -28,10 +37,15 @@ impl Notifier {
         Self { tasks: Arc::default(), running: Arc::new(Semaphore::new(AT_ONCE)) }
     }
 
-    pub fn tell(&self, program: Program, request: &Request) {
-        let (id, json, running) =
-            (request.id.clone(), format!("{}\n", serde_json::json!(request)), self.running.clone());
-        let warn = move |why: String| {
+    pub fn tell(&self, request: &Request, policy: &Policy, store: &Arc<dyn Store>) {
+        let Some(notices) = policy.attachment::<Notices>() else { return };
+        let subjects = [request.id.subject(), &Subject::Gate];
+        let Some(program) = subjects.iter().find_map(|it| notices.programs.get(it)).cloned() else {
+            return;
+        };
+        let (id, mut json) = (request.id.clone(), serde_json::json!(request));
+        let (running, store) = (self.running.clone(), store.clone());
+        let warn = |id: &RequestId, why: String| {
             Out::new(false).aside(
                 Line::toned(Tone::Wary, "warning: ")
                     .text(format!("nobody was notified of {id}: {why}")),
@@ -40,12 +54,15 @@ impl Notifier {
         let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
         while tasks.try_join_next().is_some() {}
         if tasks.len() >= MAX_WAITING {
-            return warn("too many notifications are waiting".into());
+            return warn(&id, "too many notifications are waiting".into());
         }
         tasks.spawn(async move {
             let _turn = running.acquire().await;
-            if let Err(cause) = program.tell(json.as_bytes()).await {
-                warn(cause.to_string());
+            if let Some(url) = notices.links.request(&*store, &id).await {
+                json["url"] = url.into();
+            }
+            if let Err(cause) = program.tell(format!("{json}\n").as_bytes()).await {
+                warn(&id, cause.to_string());
             }
         });
     }

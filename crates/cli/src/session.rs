@@ -3,11 +3,11 @@
 use std::{
     fs::{File, TryLockError},
     path::{Path, PathBuf},
-    sync::{Arc, PoisonError, RwLock},
-    time::Duration,
+    sync::Arc,
 };
 
-use pawl_gate::{Gate, GateBuilder, Request, Status, ssh::SshVerifier};
+use pawl_gate::{Gate, GateBuilder, ssh::SshVerifier};
+use pawl_server::PasskeyVerifier;
 use pawl_store::{PostgresStore, SqliteStore, Store};
 
 use crate::{
@@ -64,52 +64,10 @@ impl Session {
 
     /// An effect is this process's to run only on SQLite, and only if no long-lived process
     /// dispatches for that file: such a process is the one that has the targets' credentials.
-    fn should_dispatch(&self) -> bool {
+    pub fn should_dispatch(&self) -> bool {
         let StoreAt::Sqlite(store) = &self.config.store else { return false };
         !File::open(dispatch_lock(store))
             .is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))
-    }
-
-    /// Waits for the outcome of an approved request. It comes back still approved if this process
-    /// can tell that none is near, and has said why.
-    pub async fn see_through(&self, mut request: Request, out: &Out) -> Result<Request> {
-        let remark = |text: &str| out.aside(Line::toned(Tone::Wary, "note: ").text(text));
-        let mut rounds = 0;
-        while request.status == Status::Approved {
-            if request.attempts == 0 && self.gate.overview().await?.frozen {
-                remark(
-                    "the gate is frozen, so it is sent only after pawl thaw, unless it expires first",
-                );
-                break;
-            }
-            if self.should_dispatch() {
-                match self.gate.dispatch(&request.id).await? {
-                    // The gate put it off, and its detail says why.
-                    Ok(now)
-                        if now.status == Status::Approved
-                            && now.attempts == 0
-                            && now.detail.is_some() =>
-                    {
-                        return Ok(now);
-                    }
-                    Ok(now) => request = now,
-                    Err(refusal) => {
-                        remark(refusal.message());
-                        break;
-                    }
-                }
-            }
-            if request.status == Status::Approved {
-                request = self.gate.wait(&request.id, Duration::from_millis(500)).await??;
-            }
-            rounds += 1;
-            if rounds == 4 && request.status == Status::Approved {
-                remark(
-                    "waiting for pawl serve, mcp or run, which must have what the target needs; it is safe to stop waiting",
-                );
-            }
-        }
-        Ok(request)
     }
 }
 
@@ -133,25 +91,15 @@ async fn builder(config: &Arc<Config>, notifier: &Notifier) -> Result<GateBuilde
             )
         }
     };
-    let latest = Arc::new(RwLock::new(config.clone()));
-    let (path, loaded, notifier) = (config.path.clone(), latest.clone(), notifier.clone());
-    let builder = Gate::builder(store, config.policy.clone())
+    let (path, notifier) = (config.path.clone(), notifier.clone());
+    let builder = Gate::builder(store.clone(), config.policy.clone())
         .verifier(SshVerifier)
+        .verifier(PasskeyVerifier)
         .lease(config.lease)
         .reload(move || {
-            let config = Config::load(&path).map_err(|_| "the policy file has mistakes")?;
-            *loaded.write().unwrap_or_else(PoisonError::into_inner) = config.clone();
-            Ok(config.policy.clone())
+            Ok(Config::load(&path).map_err(|_| "the policy file has mistakes")?.policy.clone())
         })
-        .on_attention(move |request| {
-            if let Some(program) = latest
-                .read()
-                .unwrap_or_else(PoisonError::into_inner)
-                .notify_for(request.id.subject())
-            {
-                notifier.tell(program.clone(), request);
-            }
-        });
+        .on_attention(move |request, policy| notifier.tell(request, policy, &store));
     Ok(match config.machine.as_deref().or(machine) {
         Some(name) => builder.machine(name),
         None => builder,

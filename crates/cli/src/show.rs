@@ -63,26 +63,9 @@ fn quoted(name: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<L
     lines
 }
 
-fn gist(statement: &Statement, content: Option<&Content>) -> String {
-    let about = statement.about.as_ref().map(ToString::to_string).unwrap_or_default();
-    let Some(content) = content else { return format!("{} (erased)", statement.kind.as_str()) };
-    let changes = Vec::from_iter(
-        content.changes.iter().map(|it| format!("{}: {} → {}", it.field, it.before, it.after)),
-    )
-    .join(", ");
-    match (statement.kind, content.happened) {
-        (Kind::Change, _) => changes,
-        (Kind::Call, _) => content.arguments.as_ref().map(ToString::to_string).unwrap_or_default(),
-        (Kind::Resolve, Some(true)) => format!("attest that {about} happened"),
-        (Kind::Resolve, _) => format!("attest that {about} did not happen"),
-        (Kind::Thaw, _) => "let dispatch resume".into(),
-        (kind, _) => format!("{} {changes}", kind.as_str()),
-    }
-}
-
 /// One line of a list.
 pub fn row(request: &Request) -> Line {
-    let gist = gist(&request.statement, request.content.as_ref());
+    let gist = request.statement.gist(request.content.as_ref());
     let more = if gist.chars().nth(60).is_some() { "…" } else { "" };
     Line::new(format!("{}  ", request.id))
         .then(status(request.status, 11))
@@ -108,7 +91,7 @@ pub fn statement(statement: &Statement, content: Option<&Content>) -> Vec<Line> 
         (Kind::Adopt, _) => {
             format!("adopt what the target of {} holds", statement.request.subject().name())
         }
-        _ => gist(statement, content),
+        _ => statement.gist(content),
     };
     lines.push(label("Asks to").tone(Tone::Strong, what));
     for change in content.iter().flat_map(|content| &content.changes) {
@@ -133,10 +116,8 @@ pub fn statement(statement: &Statement, content: Option<&Content>) -> Vec<Line> 
     for (index, reason) in content.iter().flat_map(|content| &content.reasons).enumerate() {
         lines.push(label(if index == 0 { "Policy" } else { "" }).text(reason));
     }
-    let (who, role) = (
-        &statement.requester,
-        if matches!(statement.kind, Kind::Change | Kind::Call) { "agent" } else { "approver" },
-    );
+    let (who, role) =
+        (&statement.requester, if statement.kind.is_by_agent() { "agent" } else { "approver" });
     lines.push(label("Proposer").text(format!(
         "{} ({role}{})",
         who.name,

@@ -1,11 +1,13 @@
 //! A long-lived process around a gate: it serves, dispatches meanwhile, and stops cleanly.
 
-use std::{io, time::Duration};
+use std::{io, net::SocketAddr, time::Duration};
 
 use axum::{Router, extract::State, http::StatusCode, routing::get, serve::ListenerExt};
 use pawl_gate::Gate;
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
+
+use crate::Links;
 
 /// How long connections get to finish once the server is stopping.
 const DRAIN: Duration = Duration::from_secs(5);
@@ -18,24 +20,25 @@ const DRAIN: Duration = Duration::from_secs(5);
 #[must_use]
 pub struct Server {
     pub(crate) gate: Gate,
-    pub(crate) origins: Vec<String>,
+    pub(crate) links: Links,
     pub(crate) stopping: CancellationToken,
 }
 
 impl Server {
     /// A server that answers over HTTP only to the names of loopback, and to the address it listens on.
     pub fn new(gate: Gate) -> Self {
-        Self { gate, origins: Vec::new(), stopping: CancellationToken::new() }
+        Self { gate, links: Links::new(None), stopping: CancellationToken::new() }
     }
 
-    /// Also answers under this origin, such as `https://pawl.example.com` behind a TLS proxy.
-    pub fn public_origin(mut self, origin: &str) -> Self {
-        self.origins.push(origin.trim_end_matches('/').into());
-        self
+    /// The origin under which others reach it, such as `https://pawl.example.com` behind a TLS proxy.
+    /// It answers to that too, and the page and its passkeys live there instead of on `localhost`.
+    pub fn public_origin(self, origin: &str) -> Self {
+        Self { links: Links::new(Some(origin)), ..self }
     }
 
-    /// Serves `/healthz`, `/readyz` and, with the `mcp` feature, streamable HTTP at `/mcp`. It speaks
-    /// plain HTTP, so put a TLS proxy in front of any address but loopback.
+    /// Serves `/healthz` and `/readyz`; with the `mcp` feature, streamable HTTP at `/mcp`; and with
+    /// `page`, the approvers' page and routes. It speaks plain HTTP, so put a TLS proxy in front of
+    /// any address but loopback.
     pub async fn http(
         self,
         listener: TcpListener,
@@ -45,8 +48,13 @@ impl Server {
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready))
             .with_state(self.gate.clone());
+        #[cfg(any(feature = "mcp", feature = "page"))]
+        let origins = crate::origins::Origins::new(listener.local_addr()?, self.links.public());
         #[cfg(feature = "mcp")]
-        let routes = routes.merge(crate::mcp::http::routes(&self, listener.local_addr()?));
+        let routes = routes.merge(crate::mcp::http::routes(&self, &origins));
+        #[cfg(feature = "page")]
+        let routes = routes.merge(crate::approvers::routes(&self.gate, origins).await?);
+        let routes = routes.into_make_service_with_connect_info::<SocketAddr>();
         // Small replies must not wait for the client's delayed acknowledgement.
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let serve = axum::serve(listener, routes)

@@ -1,27 +1,23 @@
 //! What an approver signs.
 
-use std::io::{self, IsTerminal};
+use std::{
+    io::{self, IsTerminal},
+    path::Path,
+};
 
 use pawl_gate::{Act, Motion, Refusal, Vote};
 use pawl_receipts::Digest;
+use pawl_server::Enrollment;
+use serde_json::json;
 
 use super::work::conclude;
 use crate::{
     args::{Approve, Decide, Signer},
+    desk::Desk,
     failure::{Exit, Result},
-    keys::Approver,
     out::{Line, Out, Tone},
-    session::Session,
     show,
 };
-
-pub async fn approver(session: &Session, signer: &Signer) -> Result<Approver> {
-    Approver::find(
-        &session.gate.active_policy().await??,
-        &session.config.folder,
-        signer.key.as_deref(),
-    )
-}
 
 /// The digest of what is about to be shown, computed here and not taken from the store.
 pub fn digest_of(draft: Option<pawl_gate::Draft>) -> Result<Digest> {
@@ -40,9 +36,9 @@ fn confirm(out: &Out, question: &str) -> Result<()> {
     Err(Refusal::new("NOT_CONFIRMED", message).into())
 }
 
-pub async fn approve(session: &Session, id: &str, args: &Approve, out: &Out) -> Result {
-    let request = session.gate.request(&id.parse()?).await??;
-    let approver = approver(session, &args.signer).await?;
+pub async fn approve(desk: &Desk<'_>, id: &str, args: &Approve, out: &Out) -> Result {
+    let request = desk.request(&id.parse()?).await?;
+    let approver = desk.approver(args.signer.key.as_deref()).await?;
     let digest = match args.digest {
         Some(digest) => digest,
         None => {
@@ -54,22 +50,16 @@ pub async fn approve(session: &Session, id: &str, args: &Approve, out: &Out) -> 
         }
     };
     let vote = approver.sign(Vote::new(Act::Approve, digest), args.signer.why.as_deref())?;
-    conclude(
-        session,
-        session.gate.decide(&request.id, &vote).await??,
-        args.no_wait,
-        show::headline,
-        out,
-    )
-    .await
+    conclude(desk, desk.decide(&request.id, &vote).await?, args.no_wait, show::headline, out).await
 }
 
 /// Reject, revoke or cancel. None of them lets anything happen, so none asks first.
-pub async fn vote(session: &Session, act: Act, args: &Decide, out: &Out) -> Result {
-    let request = session.gate.request(&args.id.parse()?).await??;
+pub async fn vote(desk: &Desk<'_>, act: Act, args: &Decide, out: &Out) -> Result {
+    let request = desk.request(&args.id.parse()?).await?;
     let vote = Vote::new(act, args.digest.unwrap_or(request.digest));
-    let vote = approver(session, &args.signer).await?.sign(vote, args.signer.why.as_deref())?;
-    let request = session.gate.decide(&request.id, &vote).await??;
+    let vote =
+        desk.approver(args.signer.key.as_deref()).await?.sign(vote, args.signer.why.as_deref())?;
+    let request = desk.decide(&request.id, &vote).await?;
     if request.status.is_open() && request.attempts > 0 {
         out.aside(
             Line::toned(Tone::Wary, "note: ")
@@ -81,14 +71,14 @@ pub async fn vote(session: &Session, act: Act, args: &Decide, out: &Out) -> Resu
 }
 
 pub async fn motion(
-    session: &Session,
-    motion: Motion,
+    desk: &Desk<'_>,
+    motion: &Motion,
     signer: &Signer,
     no_wait: bool,
     out: &Out,
 ) -> Result {
-    let (approver, why) = (approver(session, signer).await?, signer.why.as_deref());
-    let draft = session.gate.draft(&approver.name, &motion, why.unwrap_or_default()).await??;
+    let (approver, why) = (desk.approver(signer.key.as_deref()).await?, signer.why.as_deref());
+    let draft = desk.draft(&approver.name, motion, why.unwrap_or_default()).await?;
     let digest = digest_of(Some(draft.clone()))?;
     // The command line says all that a resolve or a thaw does, but not which values these would move.
     let asks = !draft.content.changes.is_empty() && io::stdin().is_terminal();
@@ -96,21 +86,35 @@ pub async fn motion(
         out.lines(show::statement(&draft.statement, Some(&draft.content)))?;
         confirm(out, &format!("Sign as {}?", approver.name))?;
     }
-    let request = session
-        .gate
-        .submit(&draft, &approver.sign(Vote::new(Act::Approve, digest), why)?)
-        .await??;
-    conclude(session, request, no_wait, if asks { show::headline } else { show::request }, out)
-        .await
+    let request =
+        desk.submit(&draft, &approver.sign(Vote::new(Act::Approve, digest), why)?).await?;
+    conclude(desk, request, no_wait, if asks { show::headline } else { show::request }, out).await
 }
 
-pub async fn freeze(session: &Session, signer: &Signer, out: &Out) -> Result {
-    let approver = approver(session, signer).await?;
-    let vote = Vote::new(Act::Freeze, session.gate.overview().await?.freeze_digest);
-    session.gate.freeze(&approver.sign(vote, signer.why.as_deref())?).await??;
+pub async fn freeze(desk: &Desk<'_>, signer: &Signer, out: &Out) -> Result {
+    let approver = desk.approver(signer.key.as_deref()).await?;
+    let vote = Vote::new(Act::Freeze, desk.overview().await?.freeze_digest);
+    desk.freeze(&approver.sign(vote, signer.why.as_deref())?).await?;
     out.result(
-        &session.gate.overview().await?,
+        &desk.overview().await?,
         [Line::new("The gate is frozen: nothing is sent until pawl thaw.")],
+    )?;
+    Ok(Exit::Done)
+}
+
+pub async fn enroll(desk: &Desk<'_>, key: Option<&Path>, out: &Out) -> Result {
+    let approver = desk.approver(key).await?;
+    let enrollment = Enrollment::new(&desk.overview().await?.gate, &approver.name)?;
+    let signature = approver.key.sign(Enrollment::NAMESPACE, &enrollment.message())?;
+    let expires_at = desk.lodge(&enrollment.voucher(signature)).await?;
+    let url = enrollment.link(&desk.page().await?);
+    out.aside(Line::new(format!(
+        "Open this link within ten minutes, while pawl serve runs. It works once, and whoever uses it can decide as {}:",
+        approver.name
+    )));
+    out.result(
+        &json!({ "approver": approver.name, "url": url, "expires_at": expires_at }),
+        [Line::new(&url)],
     )?;
     Ok(Exit::Done)
 }

@@ -13,6 +13,7 @@ use pawl_gate::{
     evidence::{Audit, AuditError, CheckedVote, Export, ExportError, Report, SignedCheckpoint},
     ssh::PublicKey,
 };
+use pawl_server::PasskeyVerifier;
 use serde_json::json;
 
 use crate::{
@@ -103,7 +104,7 @@ pub async fn verify(config: &Path, args: &Verify, out: &Out) -> Result {
     };
     let mut audit = pinned(config, args)?
         .into_iter()
-        .fold(Audit::new(), Audit::gate_key)
+        .fold(Audit::new().verifier(PasskeyVerifier), Audit::gate_key)
         .on_vote(on_vote)
         .on_progress(progress(&bar));
     if let Some(earlier) = &args.checkpoint {

@@ -17,16 +17,28 @@ use clap::CommandFactory;
 use pawl_gate::{Act, Motion};
 
 use crate::{
-    args::{Cli, Command, Verdict},
+    args::{Approve, Cli, Command, Verdict},
     config::Config,
-    failure::{Exit, Result},
+    desk::Desk,
+    failure::{Exit, Failure, Result},
     out::Out,
+    remote::Remote,
     session::Session,
 };
 
-pub async fn run(Cli { config, command, .. }: Cli, out: &Out) -> Result {
+pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result {
     if !matches!(command, Command::Mcp { .. } | Command::Serve { .. }) {
         crate::signals::exit_at_first()?;
+    }
+    if let Some(origin) = server {
+        let key = command.approvers_key().ok_or_else(|| {
+            Failure::Usage(
+                "with --server you can read, decide and enrol; run this where the policy file is"
+                    .into(),
+            )
+        })?;
+        return at_desk(&command, &Desk::Remote(&Remote::log_in(origin, key, out).await?), out)
+            .await;
     }
     // These need no store, or must not be the first use of one.
     match &command {
@@ -56,49 +68,40 @@ pub async fn run(Cli { config, command, .. }: Cli, out: &Out) -> Result {
 }
 
 async fn on_gate(command: Command, session: &Session, out: &Out) -> Result {
-    match command {
-        Command::Status => read::status(session, out).await,
-        Command::List(args) => read::list(session, &args, out).await,
-        Command::Show { id } => read::show(session, &id, out).await,
+    match &command {
         Command::Log { subject } => read::log(session, subject.as_ref(), out).await,
-        Command::Propose(args) => work::propose(session, &args, out).await,
-        Command::Mcp { agent } => serve::mcp(session, &agent, out).await,
-        Command::Serve { listen } => serve::serve(session, &listen, out).await,
+        Command::Propose(args) => work::propose(session, args, out).await,
+        Command::Mcp { agent } => serve::mcp(session, agent, out).await,
+        Command::Serve { listen } => serve::serve(session, listen, out).await,
         Command::Run => work::run(session, out).await,
-        Command::Approve(args) => match &args.id {
-            Some(id) => decide::approve(session, id, &args, out).await,
-            None => watch::run(session, &args, out).await,
-        },
-        Command::Reject(args) => decide::vote(session, Act::Reject, &args, out).await,
-        Command::Revoke(args) => decide::vote(session, Act::Revoke, &args, out).await,
-        Command::Cancel(args) => decide::vote(session, Act::Cancel, &args, out).await,
+        Command::Export { with_values } => evidence::export(session, *with_values, out).await,
+        _ => at_desk(&command, &Desk::Here(session), out).await,
+    }
+}
+
+async fn at_desk(command: &Command, desk: &Desk<'_>, out: &Out) -> Result {
+    let (motion, signer, no_wait) = match command {
+        Command::Status(_) => return read::status(desk, out).await,
+        Command::List(args) => return read::list(desk, args, out).await,
+        Command::Show { id, .. } => return read::show(desk, id, out).await,
+        Command::Approve(args @ Approve { id: Some(id), .. }) => {
+            return decide::approve(desk, id, args, out).await;
+        }
+        Command::Approve(args) => return watch::run(desk, args, out).await,
+        Command::Reject(args) => return decide::vote(desk, Act::Reject, args, out).await,
+        Command::Revoke(args) => return decide::vote(desk, Act::Revoke, args, out).await,
+        Command::Cancel(args) => return decide::vote(desk, Act::Cancel, args, out).await,
+        Command::Freeze(signer) => return decide::freeze(desk, signer, out).await,
+        Command::Enroll { key } => return decide::enroll(desk, key.as_deref(), out).await,
         Command::Rollback { id, signer, no_wait } => {
-            decide::motion(session, Motion::Rollback(id.parse()?), &signer, no_wait, out).await
+            (Motion::Rollback(id.parse()?), signer, *no_wait)
         }
         Command::Resolve { id, verdict, signer } => {
-            decide::motion(
-                session,
-                Motion::Resolve(id.parse()?, verdict == Verdict::Happened),
-                &signer,
-                false,
-                out,
-            )
-            .await
+            (Motion::Resolve(id.parse()?, *verdict == Verdict::Happened), signer, false)
         }
-        Command::Adopt { scenario, signer } => {
-            decide::motion(session, Motion::Adopt(scenario), &signer, false, out).await
-        }
-        Command::Thaw(signer) => decide::motion(session, Motion::Thaw, &signer, false, out).await,
-        Command::Freeze(signer) => decide::freeze(session, &signer, out).await,
-        Command::Export { with_values } => evidence::export(session, with_values, out).await,
-        Command::Demo
-        | Command::Init(_)
-        | Command::Token { .. }
-        | Command::Check
-        | Command::ApplyPolicy { .. }
-        | Command::Verify(_)
-        | Command::Completions { .. } => {
-            unreachable!("`run` has answered these")
-        }
-    }
+        Command::Adopt { scenario, signer } => (Motion::Adopt(scenario.clone()), signer, false),
+        Command::Thaw(signer) => (Motion::Thaw, signer, false),
+        _ => unreachable!("`run` and `on_gate` have answered the rest"),
+    };
+    decide::motion(desk, &motion, signer, no_wait, out).await
 }

@@ -7,14 +7,15 @@ use serde_json::{Value, json};
 
 use crate::{
     args::List,
+    desk::Desk,
     failure::{Exit, Result},
     out::{Line, Out, Tone},
     session::Session,
     show,
 };
 
-pub async fn status(session: &Session, out: &Out) -> Result {
-    let (gate, overview) = (&session.gate, session.gate.overview().await?);
+pub async fn status(desk: &Desk<'_>, out: &Out) -> Result {
+    let overview = desk.overview().await?;
     let mut lines =
         vec![Line::new(format!("Gate {}, policy epoch {}", overview.gate, overview.epoch))];
     if overview.frozen {
@@ -27,23 +28,21 @@ pub async fn status(session: &Session, out: &Out) -> Result {
         ));
     }
     let mut scenarios = BTreeMap::new();
-    for adapter in gate.policy().scenarios() {
-        lines.extend([Line::default(), Line::toned(Tone::Strong, adapter.scenario())]);
-        scenarios.insert(
-            adapter.scenario().to_owned(),
-            scenario(session, adapter.scenario(), &mut lines).await?,
-        );
+    for name in desk.scenarios().await? {
+        lines.extend([Line::default(), Line::toned(Tone::Strong, &name)]);
+        let state = scenario(desk, &name, &mut lines).await?;
+        scenarios.insert(name, state);
     }
 
     let (mut open, mut filter) = (
         BTreeMap::from(
             [Status::Pending, Status::Approved, Status::Unknown].map(|it| (it.as_str(), 0)),
         ),
-        Filter::new().open().limit(200),
+        Filter::new().open().limit(100),
     );
     let mut unknown = Vec::new();
     loop {
-        let page = gate.list(&filter).await?;
+        let page = desk.list(&filter).await?;
         for request in &page.requests {
             *open.entry(request.status.as_str()).or_default() += 1;
             unknown.extend((request.status == Status::Unknown).then(|| show::row(request)));
@@ -64,12 +63,12 @@ pub async fn status(session: &Session, out: &Out) -> Result {
     Ok(Exit::Done)
 }
 
-async fn scenario(session: &Session, name: &str, lines: &mut Vec<Line>) -> Result<Value> {
-    let Ok(state) = session.gate.scenario(name).await? else {
+async fn scenario(desk: &Desk<'_>, name: &str, lines: &mut Vec<Line>) -> Result<Value> {
+    let Ok(state) = desk.scenario(name).await? else {
         lines.push(Line::toned(Tone::Faint, "  not in the active policy"));
         return Ok(Value::Null);
     };
-    let (observed, trouble) = match session.gate.observe(name).await? {
+    let (observed, trouble) = match desk.observe(name).await? {
         Ok(observed) => (observed, None),
         Err(refusal) => (None, Some(refusal.message().to_owned())),
     };
@@ -107,7 +106,7 @@ async fn scenario(session: &Session, name: &str, lines: &mut Vec<Line>) -> Resul
     Ok(value)
 }
 
-pub async fn list(session: &Session, args: &List, out: &Out) -> Result {
+pub async fn list(desk: &Desk<'_>, args: &List, out: &Out) -> Result {
     let limit = args.limit.unwrap_or(usize::MAX);
     let filter = if args.open { Filter::new().open() } else { Filter::new() }.limit(limit.min(100));
     let filter = args.status.into_iter().fold(filter, Filter::status);
@@ -115,7 +114,7 @@ pub async fn list(session: &Session, args: &List, out: &Out) -> Result {
     let (mut filter, mut stream) =
         (args.subject.iter().cloned().fold(filter, Filter::subject), out.stream());
     while stream.count < limit {
-        let page = session.gate.list(&filter).await?;
+        let page = desk.list(&filter).await?;
         for request in page.requests.iter().take(limit - stream.count) {
             stream.push(request, show::row(request))?;
         }
@@ -126,9 +125,9 @@ pub async fn list(session: &Session, args: &List, out: &Out) -> Result {
     Ok(Exit::Done)
 }
 
-pub async fn show(session: &Session, id: &str, out: &Out) -> Result {
-    let request = session.gate.request(&id.parse()?).await??;
-    let result = session.gate.result(&request.id).await??;
+pub async fn show(desk: &Desk<'_>, id: &str, out: &Out) -> Result {
+    let request = desk.request(&id.parse()?).await?;
+    let result = desk.result(&request.id).await?;
     let mut lines = show::request(&request);
     lines.extend(
         result

@@ -29,11 +29,16 @@ fn start_logging() {
         .init();
 }
 
+fn server(session: &Session) -> Server {
+    let public_url = session.config.public_url.as_deref();
+    public_url.into_iter().fold(Server::new(session.gate.clone()), Server::public_origin)
+}
+
 pub async fn mcp(session: &Session, agent: &str, out: &Out) -> Result {
     let (_dispatching, stop) = (session.announce_dispatching()?, signals::stop_at_first()?);
     start_logging();
     session.note_unready_targets(out);
-    Server::new(session.gate.clone()).stdio(Agent::unverified(agent), stop).await;
+    server(session).stdio(Agent::unverified(agent), stop).await;
     Ok(Exit::Done)
 }
 
@@ -56,17 +61,18 @@ pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
         );
     }
     let url = format!("http://{address}");
-    out.result(
-        &json!({ "url": url, "mcp": format!("{url}/mcp") }),
-        [Line::new(format!("Listening on {url}, with MCP at {url}/mcp"))],
-    )?;
-    let server = session
+    let page = session
         .config
         .public_url
-        .as_deref()
-        .into_iter()
-        .fold(Server::new(session.gate.clone()), Server::public_origin);
-    server.http(listener, stop).await?;
+        .clone()
+        .unwrap_or_else(|| format!("http://localhost:{}", address.port()));
+    out.result(
+        &json!({ "url": url, "mcp": format!("{url}/mcp"), "page": page }),
+        [Line::new(format!(
+            "Listening on {url}, with MCP at {url}/mcp and the approval page at {page}"
+        ))],
+    )?;
+    server(session).http(listener, stop).await?;
     Ok(Exit::Done)
 }
 

@@ -2,27 +2,27 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use pawl_gate::{Act, Filter, Request, RequestId, Status, Vote};
+use pawl_gate::{Act, Filter, Request, RequestId, Vote};
 
-use super::decide::{approver, digest_of};
+use super::decide::digest_of;
 use crate::{
     args::Approve,
+    desk::Desk,
     failure::{Exit, Failure, Result},
     keys::Approver,
     out::{Line, Out, Tone},
-    session::Session,
     show,
 };
 
-pub async fn run(session: &Session, args: &Approve, out: &Out) -> Result {
-    let approver = approver(session, &args.signer).await?;
+pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
+    let approver = desk.approver(args.signer.key.as_deref()).await?;
     let (mut seen, mut decided) = (HashSet::new(), Vec::new());
     out.aside(Line::new(format!(
         "Watching for requests as {}. Press Ctrl-C to stop.",
         approver.name
     )));
     loop {
-        let Some(request) = next(session, &approver, &mut seen).await? else {
+        let Some(request) = next(desk, &approver, &mut seen).await? else {
             tokio::time::sleep(Duration::from_millis(300)).await;
             continue;
         };
@@ -39,7 +39,7 @@ pub async fn run(session: &Session, args: &Approve, out: &Out) -> Result {
             }
         };
         let Some(act) = act else { continue };
-        match cast(session, &approver, act, &request, args, out).await {
+        match cast(desk, &approver, act, &request, args, out).await {
             Ok(request) => out.lines(show::headline(decided.push_mut(request)))?,
             Err(Failure::Refused(refusal)) => {
                 out.aside(Line::toned(Tone::Bad, "refused: ").text(refusal))
@@ -50,7 +50,7 @@ pub async fn run(session: &Session, args: &Approve, out: &Out) -> Result {
 }
 
 async fn cast(
-    session: &Session,
+    desk: &Desk<'_>,
     approver: &Approver,
     act: Act,
     shown: &Request,
@@ -59,26 +59,20 @@ async fn cast(
 ) -> Result<Request> {
     let vote =
         approver.sign(Vote::new(act, digest_of(shown.draft())?), args.signer.why.as_deref())?;
-    let request = session.gate.decide(&shown.id, &vote).await??;
-    if args.no_wait { Ok(request) } else { session.see_through(request, out).await }
+    let request = desk.decide(&shown.id, &vote).await?;
+    if args.no_wait { Ok(request) } else { desk.see_through(request, out).await }
 }
 
 /// The oldest pending request that this approver has not been shown, and may approve.
 async fn next(
-    session: &Session,
+    desk: &Desk<'_>,
     approver: &Approver,
     seen: &mut HashSet<RequestId>,
 ) -> Result<Option<Request>> {
-    let policy = session.gate.active_policy().await??;
-    let (mut filter, mut oldest) = (Filter::new().status(Status::Pending).limit(200), None);
-    let is_mine = |it: &Request| {
-        !seen.contains(&it.id)
-            && !it.approvals.contains(&approver.name)
-            && policy.may_approve(&approver.name, it.id.subject())
-    };
+    let (mut filter, mut oldest) = (Filter::new().awaiting(&approver.name).limit(100), None);
     loop {
-        let page = session.gate.list(&filter).await?;
-        oldest = page.requests.into_iter().rfind(is_mine).or(oldest);
+        let page = desk.list(&filter).await?;
+        oldest = page.requests.into_iter().rfind(|it| !seen.contains(&it.id)).or(oldest);
         let Some(next) = page.next else { break };
         filter = filter.after(next);
     }

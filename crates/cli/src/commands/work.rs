@@ -4,6 +4,7 @@ use pawl_gate::{Agent, Basis, Intent, Request, Status};
 
 use crate::{
     args::Propose,
+    desk::Desk,
     failure::{Exit, Result},
     out::{Line, Out},
     session::Session,
@@ -19,12 +20,12 @@ pub async fn propose(session: &Session, args: &Propose, out: &Out) -> Result {
         Intent::request_id,
     );
     let request = session.gate.propose(&Agent::unverified(&args.agent), &intent).await??;
-    conclude(session, request, args.no_wait, show::request, out).await
+    conclude(&Desk::Here(session), request, args.no_wait, show::request, out).await
 }
 
 /// Sees an approved request through unless told not to, and prints what came of it.
 pub async fn conclude(
-    session: &Session,
+    desk: &Desk<'_>,
     mut request: Request,
     no_wait: bool,
     describe: fn(&Request) -> Vec<Line>,
@@ -32,7 +33,7 @@ pub async fn conclude(
 ) -> Result {
     let was_approved = request.status == Status::Approved;
     if !no_wait {
-        request = session.see_through(request, out).await?;
+        request = desk.see_through(request, out).await?;
     }
     let exit = match request.status {
         Status::Pending | Status::Done => Exit::Done,

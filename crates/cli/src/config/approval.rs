@@ -102,9 +102,7 @@ impl<'a> Reading<'a> {
         if let Some(program) =
             table.get("notify").and_then(|node| self.program(node, table.get("notify_env"), None))
         {
-            self.parts
-                .notify
-                .extend(subjects.iter().map(|subject| (subject.clone(), program.clone())));
+            self.notify.extend(subjects.iter().map(|subject| (subject.clone(), program.clone())));
         }
         approval
     }

@@ -21,6 +21,7 @@ use std::{
 use mistakes::Found;
 pub use mistakes::Mistakes;
 use pawl_gate::{Executor, Policy, PolicyBuilder, Subject};
+use pawl_server::Links;
 use pawl_targets::Program;
 use reader::{Node, Notes, Table};
 use toml::{
@@ -29,7 +30,10 @@ use toml::{
 };
 pub use upstream::tool_subject;
 
-use crate::failure::{Failure, Result};
+use crate::{
+    failure::{Failure, Result},
+    notify::Notices,
+};
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -57,7 +61,6 @@ pub struct Config {
 /// What reading gathers beside the policy.
 #[derive(Default)]
 pub struct Parts {
-    notify: BTreeMap<Subject, Program>,
     pub targets: Vec<(String, Box<dyn Executor>)>,
     pub examples: usize,
     pub upstreams: usize,
@@ -70,6 +73,7 @@ struct Reading<'a> {
     approvers: Vec<&'a str>,
     policy: PolicyBuilder,
     parts: Parts,
+    notify: BTreeMap<Subject, Program>,
     /// Where to point if the gate finds fault with a subject's terms.
     homes: BTreeMap<Subject, Node<'a>>,
     failed_examples: Vec<Found>,
@@ -138,6 +142,7 @@ impl Config {
             approvers: Vec::new(),
             policy: Policy::builder(),
             parts: Parts::default(),
+            notify: BTreeMap::new(),
             homes: BTreeMap::new(),
             failed_examples: Vec::new(),
             calls_per_minute: None,
@@ -158,7 +163,9 @@ impl Config {
         reading.upstreams_and_agents(&file);
         let public_url = file.get("public_url").and_then(origin);
 
-        let Reading { policy, parts, homes, failed_examples, .. } = reading;
+        let Reading { policy, parts, notify, homes, failed_examples, .. } = reading;
+        let policy =
+            policy.attach(Notices { programs: notify, links: Links::new(public_url.as_deref()) });
         let policy = policy.build().inspect_err(|error| {
             // Without all of its approvers, every quorum would be a further mistake.
             for (subject, fault) in error.faults().filter(|_| has_approvers) {
@@ -189,10 +196,6 @@ impl Config {
             Some(mistakes) => Err(Failure::Policy(mistakes)),
             None => Ok(config),
         }
-    }
-
-    pub fn notify_for(&self, subject: &Subject) -> Option<&Program> {
-        self.parts.notify.get(subject).or_else(|| self.parts.notify.get(&Subject::Gate))
     }
 }
 

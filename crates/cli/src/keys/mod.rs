@@ -21,6 +21,7 @@ use crate::{
 pub const OWN_KEY: &str = "approver.key";
 
 /// A key, and where its private half is.
+#[derive(Clone)]
 pub enum Key {
     File(Box<PrivateKey>, PathBuf),
     /// Only `ssh-agent` could sign with it.
@@ -114,9 +115,10 @@ impl Key {
 }
 
 /// An approver whose key is ready to sign.
+#[derive(Clone)]
 pub struct Approver {
     pub name: String,
-    key: Key,
+    pub key: Key,
 }
 
 impl Approver {

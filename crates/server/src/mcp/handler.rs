@@ -1,10 +1,6 @@
 //! Lists the tools that an agent may use, and routes its calls. None of them decides anything.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use pawl_control::Adapter;
@@ -17,7 +13,6 @@ use rmcp::{
     },
     service::RequestContext,
 };
-use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -27,7 +22,7 @@ use super::{
     reply::{Refused, Reply},
     requests, settings,
 };
-use crate::Server;
+use crate::{Links, Server, allowance::Allowances};
 
 const INSTRUCTIONS: &str = "Changes and calls made through these tools are assessed by policy, and most wait for a person. \
     A status of pending is not an error: nothing has happened yet, so call get_request rather than asking again.";
@@ -38,14 +33,14 @@ pub(super) struct Handler {
     server: Server,
     /// The one agent on standard input. Over HTTP each request brings its own.
     local: Option<Agent>,
-    /// When each agent's allowance will be whole again. Only agents with a token get an entry.
-    allowances: Arc<Mutex<HashMap<String, Instant>>>,
+    calls: Arc<Allowances<String>>,
 }
 
 /// One message of one agent, under the policy of that moment.
 pub(super) struct Visit<'a> {
     pub(super) gate: &'a Gate,
     pub(super) agent: &'a Agent,
+    pub(super) links: &'a Links,
     pub(super) stopping: &'a CancellationToken,
     pub(super) cancelled: &'a CancellationToken,
     is_local: bool,
@@ -94,7 +89,7 @@ impl Visit<'_> {
 
 impl Handler {
     pub(super) fn new(server: &Server, local: Option<Agent>) -> Self {
-        Self { server: server.clone(), local, allowances: Arc::default() }
+        Self { server: server.clone(), local, calls: Arc::default() }
     }
 
     /// Starts the upstreams, so that the first call finds them ready and a changed schema is noticed.
@@ -111,18 +106,19 @@ impl Handler {
         &'a self,
         context: &'a RequestContext<RoleServer>,
     ) -> Result<Visit<'a>, Refused> {
-        let remote =
-            || context.extensions.get::<axum::http::request::Parts>()?.extensions.get::<Agent>();
-        let agent = self
-            .local
-            .as_ref()
-            .or_else(remote)
-            .ok_or_else(|| Refusal::new("UNAUTHENTICATED", "give a bearer token"))?;
-        let Server { gate, stopping, .. } = &self.server;
-        let policy = gate.active_policy().await??;
+        let Server { gate, stopping, links, .. } = &self.server;
+        let (agent, policy) = match &self.local {
+            Some(agent) => (agent, gate.active_policy().await??),
+            // The token was checked against this policy, on the way in.
+            None => (context.extensions.get::<axum::http::request::Parts>())
+                .and_then(|parts| parts.extensions.get::<(Agent, Policy)>())
+                .map(|(agent, policy)| (agent, policy.clone()))
+                .ok_or_else(|| Refusal::new("UNAUTHENTICATED", "give a bearer token"))?,
+        };
         let visit = Visit {
             gate,
             agent,
+            links,
             stopping,
             cancelled: &context.ct,
             is_local: self.local.is_some(),
@@ -130,26 +126,9 @@ impl Handler {
             policy,
         };
         if !visit.is_local {
-            self.spend(agent, visit.access.calls_per_minute)?;
+            self.calls.spend(agent.name().into(), visit.access.calls_per_minute, "calls")?;
         }
         Ok(visit)
-    }
-
-    fn spend(&self, agent: &Agent, per_minute: u32) -> Result<(), Refusal> {
-        let (mut allowances, now) =
-            (self.allowances.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
-        let refilled = allowances.entry(agent.name().into()).or_insert(now);
-        let debt = refilled.saturating_duration_since(now) + MINUTE / per_minute;
-        if debt > MINUTE {
-            let ms = (debt - MINUTE).as_millis() as u64 + 1;
-            return Err(Refusal::new(
-                "RATE_LIMITED",
-                format!("an agent may make {per_minute} calls a minute; try again in {ms} ms"),
-            )
-            .retry_after(ms));
-        }
-        *refilled = now + debt;
-        Ok(())
     }
 }
 

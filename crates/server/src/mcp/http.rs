@@ -1,6 +1,6 @@
 //! Streamable HTTP at `/mcp`. It keeps no sessions, so any server on the store can take any request.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -15,27 +15,15 @@ use rmcp::transport::streamable_http_server::{
 };
 
 use super::{access::Access, handler::Handler, stdio::MAX_MESSAGE};
-use crate::Server;
+use crate::{Server, origins::Origins};
 
-pub(crate) fn routes(server: &Server, address: SocketAddr) -> Router {
-    // Any other name that leads here may be a web page's, rebound to this address.
-    let local =
-        ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{}", address.port()));
-    let origins = Vec::from_iter(
-        local
-            .into_iter()
-            .chain([format!("http://{address}")])
-            .chain(server.origins.iter().map(with_port)),
-    );
-    let hosts = origins.iter().filter_map(|origin| {
-        Some(origin.split_once("://")?.1.rsplit_once(':')?.0.trim_matches(['[', ']']))
-    });
+pub(crate) fn routes(server: &Server, origins: &Origins) -> Router {
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_MESSAGE)
-        .with_allowed_hosts(hosts)
-        .with_allowed_origins(&origins)
+        .with_allowed_hosts(origins.hosts().map(|host| host.trim_matches(['[', ']'])))
+        .with_allowed_origins(origins.with_ports())
         .enforce_origin_validation();
 
     tokio::spawn(
@@ -50,14 +38,6 @@ pub(crate) fn routes(server: &Server, address: SocketAddr) -> Router {
     Router::new()
         .route_service("/mcp", service)
         .route_layer(from_fn_with_state(server.gate.clone(), authenticate))
-}
-
-/// An origin with no port would match every port.
-fn with_port(origin: &String) -> String {
-    match origin.rsplit_once(':') {
-        Some((_, port)) if port.parse::<u16>().is_ok() => origin.clone(),
-        _ => format!("{origin}:{}", if origin.starts_with("https:") { 443 } else { 80 }),
-    }
 }
 
 /// Tokens are those of the active policy, so one that was taken out of it stops working at once.
@@ -85,6 +65,6 @@ async fn authenticate(State(gate): State<Gate>, mut request: Request, next: Next
     let Some(agent) = Access::of(&policy).agent_with(token.trim()).map(Agent::new) else {
         return refuse();
     };
-    request.extensions_mut().insert(agent);
+    request.extensions_mut().insert((agent, policy));
     next.run(request).await
 }

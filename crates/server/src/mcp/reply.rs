@@ -2,34 +2,15 @@
 
 use std::sync::Arc;
 
-use pawl_gate::{Error, Refusal};
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::{Value, json};
+
+pub(super) use crate::refused::Refused;
 
 /// The most that one of our results takes as JSON text, in UTF-16 units, by which clients count.
 pub(super) const MAX_RESULT: usize = 1_500;
 
 pub(super) type Reply = Result<CallToolResult, Refused>;
-
-/// A result that is an error, and tells the agent what to do.
-pub(super) struct Refused(pub(super) Refusal);
-
-impl From<Refusal> for Refused {
-    fn from(refusal: Refusal) -> Self {
-        Self(refusal)
-    }
-}
-
-/// The cause is for the operator's log: it can name paths and hosts.
-impl From<Error> for Refused {
-    fn from(error: Error) -> Self {
-        tracing::error!(%error, "a tool call failed");
-        Self(Refusal::new(
-            "UNAVAILABLE",
-            "the gate's store failed; repeating the same call is safe",
-        ))
-    }
-}
 
 impl From<Refused> for CallToolResult {
     fn from(Refused(refusal): Refused) -> Self {

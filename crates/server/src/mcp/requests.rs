@@ -100,7 +100,7 @@ impl Visit<'_> {
 
     /// Our account of the request comes first, and then whatever the upstream answered.
     async fn tell(&self, request: &Request, is_error: bool) -> Reply {
-        let summary = summary(request);
+        let summary = summary(request, self.links.request(self.gate.store(), &request.id).await);
         let mut reply = if is_error {
             CallToolResult::structured_error(summary)
         } else {
@@ -124,7 +124,7 @@ impl Visit<'_> {
     }
 }
 
-fn summary(request: &Request) -> Value {
+fn summary(request: &Request, url: Option<String>) -> Value {
     let Request { id, status, digest, statement, .. } = request;
     let next = match status {
         Status::Pending => {
@@ -150,6 +150,9 @@ fn summary(request: &Request) -> Value {
         (summary["approvals"], summary["quorum"]) =
             (json!(request.approvals.len()), json!(statement.quorum));
         summary["expires_at"] = json!(statement.expires_at);
+    }
+    if let Some(url) = url {
+        add_if_it_fits(&mut summary, "url", json!(url));
     }
     if let Some(detail) = &request.detail {
         add_if_it_fits(&mut summary, "detail", json!(detail));

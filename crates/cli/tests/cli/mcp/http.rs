@@ -36,8 +36,19 @@ fn only_a_token_of_the_active_policy_gets_in_and_it_opens_nothing_else() {
         site.pawl(&["show", text(&request["id"])])["statement"]["requester"],
         json!({ "name": "bot", "verified": true })
     );
-    for path in ["/", "/approve", &format!("/requests/{}/approve", text(&request["id"]))] {
-        assert_eq!(bot.send(&format!("POST {path}"), b"{}").0, 404);
+    let id = text(&request["id"]);
+    for (route, status) in [
+        ("GET /".to_owned(), 403),
+        (format!("GET /requests/{id}"), 403),
+        ("POST /decisions".to_owned(), 403),
+        (format!("GET /api/v1/requests/{id}"), 401),
+        (format!("POST /api/v1/requests/{id}/votes"), 401),
+    ] {
+        let (got, body) = bot.send(&route, b"{}");
+        assert!(
+            got == status && body.contains("token opens nothing here"),
+            "{route}: {got} {body}"
+        );
     }
 
     site.edit(|policy| policy.replace(&digest, &"0".repeat(64)));

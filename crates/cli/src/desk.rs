@@ -1,0 +1,193 @@
+//! The gate as an approver uses it: in this process, or through `--server`.
+
+use std::{path::Path, time::Duration};
+
+use pawl_gate::{
+    Answer, Draft, Filter, Motion, Observed, Overview, Page, Request, RequestId, ScenarioState,
+    SignedVote, Status,
+};
+use pawl_receipts::Timestamp;
+use pawl_server::{Links, Voucher};
+use serde_json::{Value, json};
+
+use crate::{
+    args::PORT,
+    failure::{Failure, Result},
+    keys::Approver,
+    out::{Line, Out, Tone},
+    remote::{Remote, member},
+    session::Session,
+};
+
+const WAIT_MS: u64 = 500;
+
+pub enum Desk<'a> {
+    Here(&'a Session),
+    Remote(&'a Remote),
+}
+
+/// A refusal, as an answer that the command can go on from.
+fn answer<T>(outcome: Result<T>) -> Result<Answer<T>> {
+    match outcome {
+        Err(Failure::Refused(refusal)) => Ok(Err(refusal)),
+        outcome => outcome.map(Ok),
+    }
+}
+
+impl Desk<'_> {
+    pub async fn approver(&self, key: Option<&Path>) -> Result<Approver> {
+        match self {
+            Self::Here(it) => {
+                Approver::find(&it.gate.active_policy().await??, &it.config.folder, key)
+            }
+            Self::Remote(it) => Ok(it.approver.clone()),
+        }
+    }
+
+    pub async fn overview(&self) -> Result<Overview> {
+        match self {
+            Self::Here(it) => Ok(it.gate.overview().await?),
+            Self::Remote(it) => it.get(&["gate"], &()).await,
+        }
+    }
+
+    /// The origin of the approval page.
+    pub async fn page(&self) -> Result<String> {
+        match self {
+            Self::Here(it) => {
+                let origin =
+                    Links::new(it.config.public_url.as_deref()).origin(it.gate.store()).await;
+                Ok(origin.unwrap_or_else(|| format!("http://localhost:{PORT}")))
+            }
+            Self::Remote(it) => member(it.get(&["gate"], &()).await?, "page"),
+        }
+    }
+
+    pub async fn scenarios(&self) -> Result<Vec<String>> {
+        match self {
+            Self::Here(it) => {
+                Ok(it.gate.policy().scenarios().map(|it| it.scenario().into()).collect())
+            }
+            Self::Remote(it) => member(it.get(&["gate"], &()).await?, "scenarios"),
+        }
+    }
+
+    pub async fn scenario(&self, name: &str) -> Result<Answer<ScenarioState>> {
+        match self {
+            Self::Here(it) => Ok(it.gate.scenario(name).await?),
+            Self::Remote(it) => answer(it.get(&["scenarios", name], &()).await),
+        }
+    }
+
+    pub async fn observe(&self, name: &str) -> Result<Answer<Option<Observed>>> {
+        match self {
+            Self::Here(it) => Ok(it.gate.observe(name).await?),
+            Self::Remote(it) => answer(
+                it.get(&["scenarios", name, "observed"], &())
+                    .await
+                    .and_then(|it| member(it, "observed")),
+            ),
+        }
+    }
+
+    pub async fn list(&self, filter: &Filter) -> Result<Page> {
+        match self {
+            Self::Here(it) => Ok(it.gate.list(filter).await?),
+            Self::Remote(it) => it.get(&["requests"], filter).await,
+        }
+    }
+
+    pub async fn request(&self, id: &RequestId) -> Result<Request> {
+        self.wait(id, 0).await
+    }
+
+    async fn wait(&self, id: &RequestId, ms: u64) -> Result<Request> {
+        match self {
+            Self::Here(it) => Ok(it.gate.wait(id, Duration::from_millis(ms)).await??),
+            Self::Remote(it) => it.request(id, ms).await,
+        }
+    }
+
+    pub async fn result(&self, id: &RequestId) -> Result<Option<Value>> {
+        match self {
+            Self::Here(it) => Ok(it.gate.result(id).await??),
+            Self::Remote(it) => {
+                member(it.get(&["requests", &id.to_string(), "result"], &()).await?, "result")
+            }
+        }
+    }
+
+    pub async fn decide(&self, id: &RequestId, signed: &SignedVote) -> Result<Request> {
+        match self {
+            Self::Here(it) => Ok(it.gate.decide(id, signed).await??),
+            Self::Remote(it) => it.post(&["requests", &id.to_string(), "votes"], signed).await,
+        }
+    }
+
+    pub async fn draft(&self, approver: &str, motion: &Motion, rationale: &str) -> Result<Draft> {
+        match self {
+            Self::Here(it) => Ok(it.gate.draft(approver, motion, rationale).await??),
+            Self::Remote(it) => it.draft(motion, rationale).await,
+        }
+    }
+
+    pub async fn submit(&self, draft: &Draft, signed: &SignedVote) -> Result<Request> {
+        match self {
+            Self::Here(it) => Ok(it.gate.submit(draft, signed).await??),
+            Self::Remote(it) => {
+                it.post(&["requests"], &json!({ "draft": draft, "signed": signed })).await
+            }
+        }
+    }
+
+    pub async fn freeze(&self, signed: &SignedVote) -> Result<()> {
+        match self {
+            Self::Here(it) => Ok(it.gate.freeze(signed).await??),
+            Self::Remote(it) => it.post::<Overview>(&["freeze"], signed).await.map(drop),
+        }
+    }
+
+    pub async fn lodge(&self, voucher: &Voucher) -> Result<Timestamp> {
+        match self {
+            Self::Here(it) => Ok(voucher.lodge(&it.gate).await?),
+            Self::Remote(it) => member(it.post(&["vouchers"], voucher).await?, "expires_at"),
+        }
+    }
+
+    /// Waits for the outcome of an approved request. It comes back still approved if this process
+    /// can tell that none is near, and has said why.
+    pub async fn see_through(&self, mut request: Request, out: &Out) -> Result<Request> {
+        let remark = |text: &str| out.aside(Line::toned(Tone::Wary, "note: ").text(text));
+        let mut rounds = 0;
+        while request.status == Status::Approved {
+            if request.attempts == 0 && self.overview().await?.frozen {
+                remark(
+                    "the gate is frozen, so it is sent only after pawl thaw, unless it expires first",
+                );
+                break;
+            }
+            if let Self::Here(session) = self
+                && session.should_dispatch()
+            {
+                match session.gate.dispatch(&request.id).await? {
+                    Ok(now) if now.is_put_off() => return Ok(now),
+                    Ok(now) => request = now,
+                    Err(refusal) => {
+                        remark(refusal.message());
+                        break;
+                    }
+                }
+            }
+            if request.status == Status::Approved {
+                request = self.wait(&request.id, WAIT_MS).await?;
+            }
+            rounds += 1;
+            if rounds == 4 && request.status == Status::Approved {
+                remark(
+                    "waiting for pawl serve, mcp or run, which must have what the target needs; it is safe to stop waiting",
+                );
+            }
+        }
+        Ok(request)
+    }
+}

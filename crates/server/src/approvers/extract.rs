@@ -1,0 +1,47 @@
+//! axum's extractors, with a refusal like any other for what they cannot read.
+
+use axum::{
+    Form, Json,
+    extract::{FromRequest, Query, Request},
+    http::StatusCode,
+};
+use pawl_gate::Refusal;
+use serde::de::DeserializeOwned;
+
+use crate::refused::Refused;
+
+fn unreadable(status: StatusCode, why: &str) -> Refused {
+    Refused(match status {
+        StatusCode::PAYLOAD_TOO_LARGE => {
+            Refusal::new("INPUT_TOO_LONG", "a body has at most 256 kB")
+        }
+        _ => Refusal::new("INVALID_INPUT", format!("{why:.300}")),
+    })
+}
+
+macro_rules! extractor {
+    ($(#[$doc:meta] $name:ident: $inner:ident;)*) => {$(
+        #[$doc]
+        pub(super) struct $name<T>(pub(super) T);
+
+        impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for $name<T> {
+            type Rejection = Refused;
+
+            async fn from_request(request: Request, state: &S) -> Result<Self, Refused> {
+                match $inner::<T>::from_request(request, state).await {
+                    Ok($inner(value)) => Ok(Self(value)),
+                    Err(why) => Err(unreadable(why.status(), &why.body_text())),
+                }
+            }
+        }
+    )*};
+}
+
+extractor! {
+    /// A JSON body.
+    Body: Json;
+    /// A form's body.
+    Fields: Form;
+    /// A query string.
+    Asked: Query;
+}

@@ -1,0 +1,120 @@
+//! What every request passes before it reaches a route, and what every answer carries.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension, Json,
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
+};
+use pawl_gate::Refusal;
+
+use super::Desk;
+use crate::{origins::host_of, refused::Refused};
+
+const HEADERS: [(&str, &str); 8] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
+         form-action 'self'; base-uri 'none'; frame-ancestors 'none'; \
+         require-trusted-types-for 'script'; trusted-types 'none'",
+    ),
+    ("x-frame-options", "DENY"),
+    ("x-content-type-options", "nosniff"),
+    // Under `no-referrer`, a form's `Origin` would be `null`.
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-opener-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("permissions-policy", "publickey-credentials-get=(self), publickey-credentials-create=(self)"),
+    ("cache-control", "no-store"),
+];
+
+pub(super) fn text_of<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
+    headers.get(name)?.to_str().ok()
+}
+
+fn refusal(reason: &str, message: impl Into<String>) -> Response {
+    Refused(Refusal::new(reason, message)).into_response()
+}
+
+pub(super) async fn front_door(
+    State(desk): State<Arc<Desk>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let is_browser =
+        text_of(request.headers(), "accept").is_some_and(|it| it.contains("text/html"));
+    let mut response = match text_of(request.headers(), "host") {
+        Some(host) if desk.origins.admits(host) => next.run(request).await,
+        _ => refusal(
+            "WRONG_ORIGIN",
+            "this server does not answer to that name; set public_url to it",
+        ),
+    };
+    if let Some(refusal) = response.extensions().get().filter(|_| is_browser) {
+        response = (response.status(), super::page::problem(&desk, refusal)).into_response();
+    }
+    for (name, value) in HEADERS {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+/// The page takes a post only from itself. A browser names the sender in `Origin`, which no page can forge.
+pub(super) async fn same_origin(
+    State(desk): State<Arc<Desk>>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (headers, page) = (request.headers(), desk.origins.page());
+    // A proxy in front may use `Basic` for its own ends.
+    if super::api::bearer(headers).is_some() {
+        return refusal(
+            "NOT_AN_APPROVER",
+            "a token opens nothing here; an approver logs in with a passkey",
+        );
+    }
+    if matches!(*request.method(), Method::GET | Method::HEAD) {
+        // A passkey needs a name, and `serve` prints an address. Behind a proxy, `Host` may be either.
+        let ours = page.strip_prefix("http://localhost:");
+        let is_by_address = |host: &str| {
+            host_of(host) != "localhost" && host.rsplit_once(':').map(|(_, port)| port) == ours
+        };
+        if ours.is_some() && text_of(headers, "host").is_some_and(is_by_address) {
+            let rest = request.uri().path_and_query().map_or("/", |rest| rest.as_str());
+            return Redirect::temporary(&format!("{page}{rest}")).into_response();
+        }
+    } else if text_of(headers, "origin") != Some(page)
+        || text_of(headers, "sec-fetch-site").is_some_and(|site| site != "same-origin")
+    {
+        return refusal(
+            "CROSS_SITE",
+            format!("this came from another site, so nothing was done; use the page at {page}"),
+        );
+    }
+    next.run(request).await
+}
+
+fn status_of(refusal: &Refusal) -> StatusCode {
+    match refusal.reason() {
+        "INVALID_INPUT" => StatusCode::BAD_REQUEST,
+        "UNAUTHENTICATED" => StatusCode::UNAUTHORIZED,
+        "WRONG_ORIGIN" | "CROSS_SITE" | "NOT_AN_APPROVER" | "NOT_ALLOWED" | "BAD_PROOF" => {
+            StatusCode::FORBIDDEN
+        }
+        "NOT_FOUND" => StatusCode::NOT_FOUND,
+        "INPUT_TOO_LONG" => StatusCode::PAYLOAD_TOO_LARGE,
+        "RATE_LIMITED" => StatusCode::TOO_MANY_REQUESTS,
+        "UNAVAILABLE" | "POLICY_NOT_ACTIVE" => StatusCode::SERVICE_UNAVAILABLE,
+        _ => StatusCode::CONFLICT,
+    }
+}
+
+impl IntoResponse for Refused {
+    fn into_response(self) -> Response {
+        let wait = self.0.retry_after_ms().map(|ms| [(header::RETRY_AFTER, ms.div_ceil(1000))]);
+        (status_of(&self.0), wait, Extension(self.0.clone()), Json(self.0)).into_response()
+    }
+}

@@ -1,0 +1,82 @@
+//! A passkey's vote: a proof that needs no store, from the approver's SSH key down to the decision.
+
+use pawl_control::Cause;
+use pawl_gate::{SignedVote, Verifier, Vote, ssh::PublicKey};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{
+    canonical,
+    challenge::Purpose,
+    enrollment::Voucher,
+    webauthn::{Assertion, Credential},
+};
+
+const SCHEME: &str = "passkey";
+/// The namespace in which a link's key signs a credential.
+pub(super) const NAMESPACE: &str = "pawl-passkey";
+
+/// A passkey, and why it is an approver's.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Certificate {
+    pub(super) voucher: Voucher,
+    pub(crate) credential: Credential,
+    /// The link's, of the credential.
+    pub(super) signature: String,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Proof {
+    version: u32,
+    certificate: Certificate,
+    assertion: Assertion,
+}
+
+pub(super) fn message(credential: &Credential) -> Vec<u8> {
+    canonical(&json!(credential))
+}
+
+impl Certificate {
+    pub(crate) fn prove(&self, vote: Vote, assertion: &Assertion) -> SignedVote {
+        let proof = Proof { version: 1, certificate: self.clone(), assertion: assertion.clone() };
+        vote.proved(self.voucher.approver(), SCHEME, json!(proof).to_string())
+    }
+}
+
+/// Checks the votes that the page casts. Give it to the gate of every process that dispatches, and
+/// to each audit.
+///
+/// It checks three signatures: the approver's SSH key vouched for a link, that link enrolled a
+/// passkey, and that passkey signed this vote with its user verified. That still counts as the gate's
+/// attestation, since the gate saw the link's secret and drew the page that the person read.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct PasskeyVerifier;
+
+impl Verifier for PasskeyVerifier {
+    fn scheme(&self) -> &str {
+        SCHEME
+    }
+
+    fn verify(&self, key: &str, signed: &SignedVote) -> Result<(), Cause> {
+        let Proof { version: 1, certificate, assertion } = serde_json::from_str(&signed.proof)?
+        else {
+            return Err("it has a newer form; use a newer version".into());
+        };
+        let Certificate { voucher, credential, signature } = &certificate;
+        if voucher.approver() != signed.approver {
+            return Err("it is another approver's passkey".into());
+        }
+        voucher.verify(key)?;
+        voucher.link_key().parse::<PublicKey>()?.verify(
+            NAMESPACE,
+            &message(credential),
+            signature,
+        )?;
+        match Purpose::vote(&signed.vote).opens(&credential.check(&assertion)?.challenge) {
+            true => Ok(()),
+            false => Err("its ceremony was for another vote".into()),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+// The passkey ceremonies. The server draws everything; this only ever writes text.
+
+import { watch } from "./live.js";
+
+/**
+ * What the server says to ask a passkey. The last four come only with an enrolment.
+ * @typedef {object} Options
+ * @property {string} challenge
+ * @property {string} rpId
+ * @property {string[]} credentials
+ * @property {number[]} algorithms
+ * @property {string} user
+ * @property {string} approver
+ * @property {string} gate
+ */
+
+const TIMEOUT = 240_000;
+
+/** @type {(text: string) => Uint8Array<ArrayBuffer>} */
+const decode = (text) => Uint8Array.from(atob(text.replaceAll("-", "+").replaceAll("_", "/")), (c) => c.charCodeAt(0));
+
+/** @type {(bytes: ArrayBuffer | null) => string} */
+const encode = (bytes) =>
+  btoa(String.fromCharCode(...new Uint8Array(bytes ?? new ArrayBuffer(0))))
+    .replaceAll("+", "-")
+    .replaceAll("/", "_")
+    .replaceAll("=", "");
+
+/** @type {(options: Options) => PublicKeyCredentialDescriptor[]} */
+const descriptors = ({ credentials }) => credentials.map((id) => ({ type: "public-key", id: decode(id) }));
+
+/** @type {(path: string, body: object) => Promise<any>} */
+async function post(path, body) {
+  const lost = "the server gave no answer; reload the page to see whether anything was done";
+  const headers = { "Content-Type": "application/json" };
+  const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => null);
+  const answer = await response?.json().catch(() => null);
+  if (response?.ok && answer) return answer;
+  throw new Error(answer?.message ?? lost);
+}
+
+/** @type {(options: Options) => Promise<{ user: string, assertion: object }>} */
+async function sign(options) {
+  const credential = /** @type {PublicKeyCredential} */ (
+    await navigator.credentials.get({
+      publicKey: {
+        challenge: decode(options.challenge),
+        rpId: options.rpId,
+        allowCredentials: descriptors(options),
+        userVerification: "required",
+        timeout: TIMEOUT,
+      },
+    })
+  );
+  const response = /** @type {AuthenticatorAssertionResponse} */ (credential.response);
+  const assertion = {
+    id: encode(credential.rawId),
+    client_data: encode(response.clientDataJSON),
+    authenticator_data: encode(response.authenticatorData),
+    signature: encode(response.signature),
+  };
+  return { user: encode(response.userHandle), assertion };
+}
+
+/** @type {(options: Options) => Promise<object>} */
+async function create(options) {
+  const name = `${options.approver} (gate ${options.gate})`;
+  const credential = /** @type {PublicKeyCredential} */ (
+    await navigator.credentials.create({
+      publicKey: {
+        challenge: decode(options.challenge),
+        rp: { id: options.rpId, name: "Pawl" },
+        user: { id: decode(options.user), name, displayName: name },
+        pubKeyCredParams: options.algorithms.map((alg) => ({ type: "public-key", alg })),
+        excludeCredentials: descriptors(options),
+        authenticatorSelection: { residentKey: "required", requireResidentKey: true, userVerification: "required" },
+        timeout: TIMEOUT,
+      },
+    })
+  );
+  const response = /** @type {AuthenticatorAttestationResponse} */ (credential.response);
+  return {
+    client_data: encode(response.clientDataJSON),
+    authenticator_data: encode(response.getAuthenticatorData()),
+    algorithm: response.getPublicKeyAlgorithm(),
+    public_key: encode(response.getPublicKey()),
+  };
+}
+
+/** @type {Record<string, (fields: FormData, act: string | null) => Promise<void>>} */
+const ceremonies = {
+  async enroll() {
+    const link = location.hash.slice(1);
+    await post("/enroll", { link, creation: await create(await post("/enroll/start", { link })) });
+    history.replaceState(null, "", "/login");
+    document.querySelector("#enrolling")?.remove();
+    document.querySelector("#enrolled")?.removeAttribute("hidden");
+    /** @type {HTMLElement | null} */ (document.querySelector("#enrolled button"))?.focus();
+  },
+
+  async login() {
+    await post("/login", await sign(await post("/login/start", {})));
+    // The form stands in for whichever screen was asked for, unless that takes a post.
+    if (["/login", "/logout", "/review", "/passkeys/remove"].includes(location.pathname)) location.replace("/");
+    else location.reload();
+  },
+
+  async decide(fields, act) {
+    const reason = String(fields.get("reason") ?? "").trim() || null;
+    const vote = { act, digest: fields.get("digest"), reason };
+    const decision = { vote, request: fields.get("request"), draft: fields.get("draft") };
+    const { assertion } = await sign(await post("/decisions/start", decision));
+    location.replace((await post("/decisions", { ...decision, assertion })).location);
+  },
+};
+
+/** @type {(error: unknown) => string} */
+function explain(error) {
+  const { name, message } = /** @type {Error} */ (error);
+  if (name === "NotAllowedError") return "The passkey was not used, so nothing was done.";
+  if (name === "InvalidStateError") return "This device has your passkey already. Log in with it instead.";
+  if (name === "SecurityError") return "Passkeys need a host name: set public_url to one, not to an address.";
+  return `${message}.`;
+}
+
+/** @type {(form: HTMLFormElement, work: () => Promise<void>) => Promise<void>} */
+async function attempt(form, work) {
+  const problem = /** @type {HTMLElement} */ (form.querySelector(".problem"));
+  if (form.ariaBusy === "true") return;
+  [form.ariaBusy, problem.textContent] = ["true", ""];
+  try {
+    const { origin = location.origin } = form.dataset;
+    if (origin !== location.origin) throw new Error(`open this page at ${origin}, where its passkeys belong`);
+    if (!window.PublicKeyCredential) throw new Error("passkeys need HTTPS or localhost, and a browser that has them");
+    await work();
+  } catch (error) {
+    problem.textContent = explain(error);
+  } finally {
+    form.ariaBusy = "false";
+  }
+}
+
+document.addEventListener("submit", (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  const ceremony = ceremonies[form.dataset.ceremony ?? ""];
+  if (!ceremony) return;
+  event.preventDefault();
+  void attempt(form, () => ceremony(new FormData(form), event.submitter?.getAttribute("value") ?? null));
+});
+
+// A link that is no good says so before the person is asked for anything.
+const enrolling = /** @type {HTMLFormElement | null} */ (document.querySelector("#enrolling form"));
+if (enrolling) {
+  addEventListener("hashchange", () => location.reload());
+  post("/enroll/start", { link: location.hash.slice(1) }).then(
+    ({ approver }) => document.querySelector("#approver")?.replaceChildren(approver),
+    (error) => enrolling.querySelector(".problem")?.replaceChildren(explain(error)),
+  );
+}
+
+if (document.querySelector("#inbox, #timeline")) void watch();
