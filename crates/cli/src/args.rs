@@ -353,7 +353,7 @@ pub struct Verify {
     /// An earlier export, since which every chain must only have grown
     #[arg(long, value_name = "EARLIER_EXPORT")]
     pub checkpoint: Option<PathBuf>,
-    /// List each vote, and whether it is the approver's own signature
+    /// List every vote, not only the first 20, and whether it is the approver's own signature
     #[arg(long)]
     pub votes: bool,
 }

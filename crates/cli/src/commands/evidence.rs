@@ -27,6 +27,8 @@ use crate::{
 
 /// With `--json` the votes are held in memory, so only this many are listed.
 const MAX_LISTED: usize = 10_000;
+/// Without `--votes`, a person is shown this many.
+const MAX_SHOWN: usize = 20;
 
 pub fn gate_key(config: &Config) -> Result<pawl_gate::ssh::PrivateKey> {
     let path = config.signing_key.as_deref().ok_or_else(|| {
@@ -97,10 +99,10 @@ fn pinned(config: &Path, args: &Verify) -> Result<Vec<PublicKey>> {
 
 pub async fn verify(config: &Path, args: &Verify, out: &Out) -> Result {
     let (bar, mut votes) = (ProgressBar::no_length(), Vec::new());
-    let on_vote = |vote: CheckedVote| match out.is_json() {
-        true => votes.extend((votes.len() < MAX_LISTED).then_some(vote)),
-        false if args.votes => drop(out.lines([vote_line(&vote)])),
-        false => {}
+    let most = if out.is_json() { MAX_LISTED } else { MAX_SHOWN };
+    let on_vote = |vote: CheckedVote| match args.votes && !out.is_json() {
+        true => drop(out.lines([vote_line(&vote)])),
+        false => votes.extend((votes.len() < most).then_some(vote)),
     };
     let mut audit = pinned(config, args)?
         .into_iter()
@@ -136,7 +138,13 @@ pub async fn verify(config: &Path, args: &Verify, out: &Out) -> Result {
         Ok(report) => {
             let mut value = json!(report);
             (value["ok"], value["votes"]) = (json!(true), json!(votes));
-            out.result(&value, summary(&report, args))?;
+            let more = (report.signed_votes + report.attested_votes > MAX_SHOWN as u64
+                && !args.votes)
+                .then(|| Line::toned(Tone::Faint, "… and more, which --votes lists"));
+            out.result(
+                &value,
+                votes.iter().map(vote_line).chain(more).chain(summary(&report, args)),
+            )?;
             Ok(Exit::Done)
         }
         Err(AuditError::Gate(pawl_gate::Error::Store(error))) => Err(error.into()),

@@ -11,6 +11,7 @@ mod manual;
 mod mcp;
 mod openssh;
 mod policy_file;
+mod remote;
 mod site;
 mod terminal;
 

@@ -157,3 +157,20 @@ async fn a_tool_whose_interface_changes_makes_its_waiting_calls_stale() {
     assert_eq!((rig.send(&call).await.status, rig.writes()), (Status::Stale, 0));
     assert_eq!(rig.declare_interface("wire", &json!({})).await.refused(), "UNKNOWN_TOOL");
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_approvers_tenure_begins_anew_after_a_removal_or_a_new_key() {
+    let rig = Rig::new().await;
+    let tenures = async || {
+        let since = async |name| rig.approver_since(name).await.unwrap();
+        [since("ann").await, since("bob").await, since("cy").await]
+    };
+    rig.activate(&Plan {
+        approvers: vec![("ann", "key-a"), ("bob", "key-new")],
+        ..rig.plan.clone()
+    })
+    .await;
+    assert_eq!(tenures().await, [Some(1), Some(2), None]);
+    rig.activate(&rig.plan).await;
+    assert_eq!(tenures().await, [Some(1), Some(3), Some(3)]);
+}

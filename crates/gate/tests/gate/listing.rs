@@ -76,3 +76,48 @@ async fn waiting_past_ones_patience_gives_the_request_as_it_stands() {
     assert_eq!(rig.wait(&request.id, MINUTE).await.granted(), request);
     assert_eq!(began.elapsed(), MINUTE);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_request_awaits_only_those_whose_approval_would_count() {
+    let own = Approval::new().approvers(["ann", "bob"]);
+    let rig = Rig::with(Plan { own, ..Plan::default().quorum(2) }).await;
+    let (fresh, approved, revoked) =
+        (rig.ask(refund(1)).await, rig.approved(refund(2)).await, rig.approved(refund(3)).await);
+    rig.cast(Act::Revoke, "ann", &revoked).await.granted();
+    let bobs = rig.propose(&Agent::new("bob"), &refund(4)).await.granted();
+    for (who, expected) in
+        [("ann", vec![&bobs, &fresh]), ("bob", vec![&revoked, &approved, &fresh]), ("cy", vec![])]
+    {
+        let expected = Vec::from_iter(expected.iter().map(|it| it.id.clone()));
+        assert_eq!(all_pages(&rig, Filter::new().awaiting(who), 1).await, expected, "{who}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_chains_tail_holds_only_if_it_is_whole_and_leads_to_its_end() {
+    let rig = Rig::new().await;
+    let subject = rig.cycle(refund(1)).await.id.subject().clone();
+    let mut end = rig.chains().await.unwrap()[&subject];
+    for rows in [1, 3, 1_000] {
+        assert_eq!(rig.check_tail(&subject, end, rows).await.unwrap(), Ok(()));
+    }
+    let mut row = rig.log(&subject, end.count() - 1, 1).await.unwrap().remove(0);
+    let entry = pawl_receipts::Entry::new(
+        "observe",
+        row.receipt.ts(),
+        row.receipt.input_digest(),
+        row.receipt.result_digest(),
+    );
+    row.receipt = end.append(entry);
+    assert_eq!(rig.check_tail(&subject, end, 3).await.unwrap().unwrap_err().row, end.count());
+
+    row.result[0]["status"] = json!("failed");
+    let (stream, mut commit) = (subject.to_string(), pawl_store::Commit::new());
+    let view = rig.store().read(&pawl_store::Read::new().stream(&stream)).await.unwrap();
+    commit.write(&stream, view.revision(&stream)).append(json!(row).to_string());
+    rig.store().commit(&commit).await.unwrap();
+    assert_eq!(
+        rig.check_tail(&subject, end, 3).await.unwrap().unwrap_err().fault,
+        pawl_receipts::Fault::Changed
+    );
+}

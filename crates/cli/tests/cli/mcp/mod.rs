@@ -1,6 +1,6 @@
 //! `pawl mcp` and `pawl serve`, driven as a client would. The official clients run in `cargo xtask e2e`.
 
-mod client;
+pub mod client;
 mod gateway;
 mod http;
 mod messages;

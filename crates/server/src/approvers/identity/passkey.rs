@@ -80,3 +80,6 @@ impl Verifier for PasskeyVerifier {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

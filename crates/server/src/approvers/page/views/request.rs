@@ -6,7 +6,7 @@ use pawl_gate::{Basis, Motion, Policy, Request, Status};
 
 use super::{
     layout::{Screen, inside},
-    parts::{ballot, link, motion, reason, sentence, span, status, text, time, title},
+    parts::{ballot, link, motion, reason, span, status, text, time, title},
     statement::{json, statement},
 };
 use crate::approvers::{Outcome, page::session::Viewer};
@@ -49,7 +49,7 @@ pub(in crate::approvers::page) async fn show(
                         @for moment in &request.timeline {
                             li {
                                 span {
-                                    strong.sentence { (text(moment.what.replace('_', " "))) }
+                                    strong.sentence { (text(step(&moment.what))) }
                                     @if let Some(by) = &moment.by { " by " (text(by)) }
                                 }
                                 span.faint { (time(moment.at)) }
@@ -62,6 +62,16 @@ pub(in crate::approvers::page) async fn show(
         }
     };
     inside(&viewer, &title, content).await
+}
+
+fn step(what: &str) -> String {
+    match what {
+        "approve" => "approval".into(),
+        "reject" => "rejection".into(),
+        "revoke" => "revocation".into(),
+        "cancel" => "cancellation".into(),
+        _ => what.replace('_', " "),
+    }
 }
 
 fn progress(request: &Request, now_ms: i64) -> String {
@@ -110,7 +120,12 @@ fn decision(request: &Request, me: &str, policy: &Policy, rolls_back: bool) -> M
     let is_altered = request.content.is_some() && digest != Some(request.digest);
     let (id, version) = (
         request.id.to_string(),
-        format!("{} {awaits_me} {rolls_back} {}", request.status, request.attempts),
+        format!(
+            "{} {awaits_me} {rolls_back} {} {}",
+            request.status,
+            request.attempts,
+            request.is_put_off()
+        ),
     );
     let fields =
         |label| html! { input type="hidden" name="request" value=(id); (reason(label, false)) };
@@ -123,7 +138,7 @@ fn decision(request: &Request, me: &str, policy: &Policy, rolls_back: bool) -> M
                 } @else if !awaits_me {
                     p { (meaning(request)) " " }
                 }
-                @if let Some(detail) = &request.detail { p { (sentence(detail)) } }
+                @if let Some(detail) = &request.detail { blockquote { (text(detail)) } }
             }
             @if !request.approvals.is_empty() && !awaits_me {
                 p.faint { "Approved by " (text(request.approvals.join(", "))) "." }
@@ -135,7 +150,7 @@ fn decision(request: &Request, me: &str, policy: &Policy, rolls_back: bool) -> M
                         button.primary value="approve" { "Approve" }
                         button value="reject" { "Reject" }
                     }))
-                    p.faint { "Your passkey signs your decision and this request’s digest, " code { (format!("{:.12}…", request.digest)) } "." }
+                    p.faint { "Your passkey signs your decision and this request’s digest: " code { (format!("{:.12}…", request.digest)) } }
                 },
                 Status::Pending | Status::Approved => (ballot(request.digest, fields("Reason (optional)"), html! {
                     @if has_approved { button value="revoke" { "Revoke my approval" } }

@@ -1,0 +1,140 @@
+use pawl_gate::{Act, ssh::PrivateKey};
+use pawl_receipts::Digest;
+use ring::{
+    rand::SystemRandom,
+    signature::{ECDSA_P256_SHA256_ASN1_SIGNING as ES256, EcdsaKeyPair, Ed25519KeyPair, KeyPair},
+};
+use serde_json::Value;
+
+use super::{
+    super::{Bytes, enrollment::Opened, text},
+    *,
+};
+use crate::Enrollment;
+
+const SITE: &str = "pawl.example.com";
+
+type Sign = Box<dyn Fn(&[u8]) -> Vec<u8>>;
+
+/// An authenticator in software, enrolled for `lead`.
+struct Device {
+    certificate: Certificate,
+    sign: Sign,
+}
+
+fn ssh_key() -> PrivateKey {
+    PrivateKey::from_seed(&[1; 32])
+}
+
+impl Device {
+    fn new(algorithm: i32) -> Self {
+        let (public, sign): (Vec<u8>, Sign) = if algorithm == -7 {
+            let random = SystemRandom::new();
+            let secret = EcdsaKeyPair::generate_pkcs8(&ES256, &random).unwrap();
+            let key = EcdsaKeyPair::from_pkcs8(&ES256, secret.as_ref(), &random).unwrap();
+            (
+                key.public_key().as_ref().into(),
+                Box::new(move |it| key.sign(&random, it).unwrap().as_ref().into()),
+            )
+        } else {
+            let key = Ed25519KeyPair::from_seed_unchecked(&[2; 32]).unwrap();
+            (key.public_key().as_ref().into(), Box::new(move |it| key.sign(it).as_ref().into()))
+        };
+        let length = public.len() as u8;
+        let public_key =
+            Bytes([&[0x30, length + 5, 0x30, 0, 0x03, length + 1, 0][..], &public].concat());
+        let link = Enrollment::new("gate", "lead").unwrap();
+        let voucher = link.voucher(ssh_key().sign(Enrollment::NAMESPACE, &link.message()).unwrap());
+        let opened = Opened::read(link.link("").split_once('#').unwrap().1).unwrap();
+        let credential =
+            Credential { id: Bytes(vec![7; 16]), site: SITE.into(), algorithm, public_key };
+        Self { certificate: opened.certify(voucher, credential).unwrap(), sign }
+    }
+
+    fn cast(&self, site: &str, flags: u8, bend: impl Fn(&mut Value)) -> SignedVote {
+        let vote = Vote::new(Act::Approve, Digest::ZERO).because("Fine.");
+        let challenge = text(Digest::of_bytes(&vote.message()).as_bytes());
+        let mut client = json!({ "type": "webauthn.get", "challenge": challenge, "origin": format!("https://{SITE}") });
+        bend(&mut client);
+        let client_data = Bytes(client.to_string().into());
+        let data =
+            [&Digest::of_bytes(site.as_bytes()).as_bytes()[..], &[flags, 0, 0, 0, 1]].concat();
+        let signature =
+            Bytes((self.sign)(&[&data, &Digest::of_bytes(&client_data).as_bytes()[..]].concat()));
+        let id = self.certificate.credential.id.clone();
+        self.certificate
+            .prove(vote, &Assertion { id, client_data, authenticator_data: Bytes(data), signature })
+    }
+}
+
+fn fault(signed: &SignedVote) -> Option<String> {
+    PasskeyVerifier
+        .verify(&ssh_key().public_key().to_string(), signed)
+        .err()
+        .map(|it| it.to_string())
+}
+
+#[test]
+fn a_proof_fits_only_its_vote_its_approver_and_their_key() {
+    for algorithm in [-7, -8] {
+        let signed = Device::new(algorithm).cast(SITE, 0b101, |_| {});
+        assert_eq!(fault(&signed), None);
+        let other_key = PrivateKey::from_seed(&[9; 32]).public_key().to_string();
+        assert!(PasskeyVerifier.verify(&other_key, &signed).is_err());
+        let bends: [fn(&mut SignedVote); 4] = [
+            |it| it.vote.act = Act::Reject,
+            |it| it.vote.digest = Digest::of_bytes(b"another"),
+            |it| it.vote.reason = None,
+            |it| it.approver = "oncall".into(),
+        ];
+        for bend in bends {
+            let mut bent = signed.clone();
+            bend(&mut bent);
+            assert!(fault(&bent).unwrap().contains("another"));
+        }
+    }
+}
+
+#[test]
+fn a_ceremony_needs_its_user_verified_on_this_site_and_in_no_frame() {
+    let device = Device::new(-7);
+    for (signed, why) in [
+        (device.cast(SITE, 0b001, |_| {}), "did not verify its user"),
+        (device.cast(SITE, 0b100, |_| {}), "did not verify its user"),
+        (device.cast("example.com", 0b101, |_| {}), "another site"),
+        (
+            device.cast(SITE, 0b101, |it| it["origin"] = json!("https://a.pawl.example.com")),
+            "another site",
+        ),
+        (device.cast(SITE, 0b101, |it| it["crossOrigin"] = json!(true)), "frame"),
+        (device.cast(SITE, 0b101, |it| it["type"] = json!("webauthn.create")), "another kind"),
+    ] {
+        assert!(fault(&signed).unwrap().contains(why), "{why}");
+    }
+}
+
+#[test]
+fn a_voucher_from_an_export_vouches_for_no_other_passkey() {
+    let (honest, mut forger) = (Device::new(-7), Device::new(-7));
+    forger.certificate.voucher = honest.certificate.voucher.clone();
+    assert!(fault(&forger.cast(SITE, 0b101, |_| {})).is_some());
+    forger.certificate.signature = honest.certificate.signature;
+    assert!(fault(&forger.cast(SITE, 0b101, |_| {})).is_some());
+}
+
+#[test]
+fn a_proof_with_any_of_its_bytes_cut_short_is_refused() {
+    let signed = Device::new(-8).cast(SITE, 0b101, |_| {});
+    let proof: Value = serde_json::from_str(&signed.proof).unwrap();
+    let parts = ["id", "client_data", "authenticator_data", "signature"]
+        .map(|it| format!("/assertion/{it}"));
+    for part in parts.iter().map(String::as_str).chain(["/certificate/credential/public_key"]) {
+        let whole: Bytes = serde_json::from_value(proof.pointer(part).unwrap().clone()).unwrap();
+        for length in 0..whole.len() {
+            let (mut cut, mut bent) = (proof.clone(), signed.clone());
+            *cut.pointer_mut(part).unwrap() = text(&whole[..length]).into();
+            bent.proof = cut.to_string();
+            assert!(fault(&bent).is_some(), "{part} at {length}");
+        }
+    }
+}
