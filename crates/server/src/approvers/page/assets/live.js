@@ -32,12 +32,23 @@ function refill(old, fresh) {
   if (fresh.hasAttribute("data-live")) old.setAttribute("data-live", fresh.getAttribute("data-live") ?? "");
 }
 
+/** Replaces only what differs, since a click is lost if the element that it began on goes.
+ * @type {(old: ChildNode, fresh: Node) => void} */
+function mend(old, fresh) {
+  const isAlike = old.cloneNode().isEqualNode(fresh.cloneNode()) && old.childNodes.length === fresh.childNodes.length;
+  if (isAlike) old.childNodes.forEach((child, at) => mend(child, fresh.childNodes[at]));
+  else old.replaceWith(fresh.cloneNode(true));
+}
+
 /** Buttons that no longer apply are switched off where they are, with the reason below them.
  * @type {(old: Element, fresh: Element) => void} */
 function retire(old, fresh) {
   old.querySelectorAll("button").forEach((button) => button.setAttribute("disabled", ""));
   const reload = Object.assign(document.createElement("a"), { href: location.pathname, textContent: "Reload" });
-  old.querySelector(".problem")?.replaceChildren(`${fresh.querySelector(".standing")?.textContent} `, reload);
+  const problem = Object.assign(document.createElement("p"), { className: "problem", role: "alert" });
+  if (!old.querySelector(".problem")) old.querySelector("form")?.append(problem);
+  const why = fresh.querySelector(".standing")?.textContent || "This has changed.";
+  old.querySelector(".problem")?.replaceChildren(`${why} `, reload);
 }
 
 /** @type {(screen: Document) => void} */
@@ -68,7 +79,7 @@ function updateInbox(inbox, screen, mayMove) {
   for (const row of rowsOf(document)) {
     const [link, now] = [row.firstElementChild, screen.getElementById(row.id)?.firstElementChild];
     row.classList.toggle("gone", !now);
-    if (link && now && !link.isEqualNode(now)) refill(link, now);
+    if (link && now) mend(link, now);
     if (!now) row.querySelector(".state")?.replaceChildren("No longer open");
   }
   const arrived = rowsOf(screen).filter(({ id }) => !document.getElementById(id));
@@ -90,7 +101,9 @@ export async function watch() {
   for (let cost = 0; ; ) {
     // A slow server is asked less often, and so is one whose page nobody is looking at.
     await new Promise((resolve) => setTimeout(resolve, Math.max(PAUSE, Math.min(10 * cost, 30_000))));
-    if (document.hidden) await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+    if (document.hidden) {
+      await new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+    }
     const began = performance.now();
     const screen = await fetchScreen();
     cost = performance.now() - began;
