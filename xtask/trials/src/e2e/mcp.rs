@@ -3,27 +3,29 @@
 use std::{
     fs,
     io::{BufRead, BufReader},
-    path::{Path, PathBuf},
+    path::Path,
     process::{Child, Command, Stdio},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::Run;
-
-const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/clients");
+use super::{
+    Run,
+    tools::{CLIENTS, Tools, succeed},
+};
 
 pub(super) fn suite(run: &mut Run) -> Result<()> {
-    let pawl = crate::built::pawl("dev")?;
-    let tools = install(&pawl)?;
+    let Tools { pawl, folder: tools } = run.tools()?;
+    install_python(&tools)?;
     let (python, script) = (tools.join("venv/bin/python"), tools.join("flow.mjs"));
 
     let mut ruff = Command::new(tools.join("venv/bin/ruff"));
     run.command("the Python flow passes its linter", ruff.args(["check", "--no-cache", CLIENTS]));
     let mut oxlint = Command::new(tools.join("node_modules/.bin/oxlint"));
-    run.command("the JavaScript flow passes its linter", oxlint.args(["--deny-warnings", CLIENTS]));
+    oxlint.arg("--deny-warnings").arg(Path::new(CLIENTS).join("flow.mjs"));
+    run.command("the JavaScript flow passes its linter", &mut oxlint);
 
     for transport in ["stdio", "http"] {
         for (mode, protocol) in [("legacy", "2025-11-25"), ("auto", "2026-07-28")] {
@@ -45,30 +47,10 @@ pub(super) fn suite(run: &mut Run) -> Result<()> {
     Ok(())
 }
 
-fn succeed(command: &mut Command) -> Result<Vec<u8>> {
-    let output =
-        command.stderr(Stdio::inherit()).output().with_context(|| format!("{command:?}"))?;
-    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
-    Ok(output.stdout)
-}
-
-/// Installs the clients in the target folder, and gives where.
-fn install(pawl: &Path) -> Result<PathBuf> {
-    let tools = pawl.ancestors().nth(2).context("the binary is in no target folder")?.join("e2e");
-    fs::create_dir_all(&tools)?;
-    // Node looks for packages beside the script.
-    for name in ["package.json", "flow.mjs", "requirements.txt"] {
-        fs::copy(Path::new(CLIENTS).join(name), tools.join(name))?;
-    }
-    succeed(Command::new("python3").args(["-m", "venv", "venv"]).current_dir(&tools))?;
+fn install_python(tools: &Path) -> Result<()> {
+    succeed(Command::new("python3").args(["-m", "venv", "venv"]).current_dir(tools))?;
     let pip = ["install", "--quiet", "--disable-pip-version-check", "-r", "requirements.txt"];
-    succeed(Command::new(tools.join("venv/bin/pip")).args(pip).current_dir(&tools))?;
-    succeed(
-        Command::new("npm")
-            .args(["install", "--silent", "--no-audit", "--no-fund"])
-            .current_dir(&tools),
-    )?;
-    Ok(tools)
+    succeed(Command::new(tools.join("venv/bin/pip")).args(pip).current_dir(tools)).map(drop)
 }
 
 /// A folder as `pawl init` writes it, with an agent and the filesystem server added.

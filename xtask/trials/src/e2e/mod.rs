@@ -1,13 +1,20 @@
 //! `cargo xtask e2e`: the suites that need real servers and clients.
 
+mod browser;
 mod cli;
 mod mcp;
 mod postgres;
+mod tools;
 
-use std::{process::Command, sync::Arc};
+use std::{
+    process::Command,
+    sync::{Arc, Mutex, mpsc},
+    thread,
+};
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
+use tools::Tools;
 use xtask::postgres::{Server, URL_VARIABLE};
 
 /// A suite records its checks. Its own error counts as one more failure.
@@ -17,6 +24,8 @@ const SUITES: &[(&str, Suite)] = &[
     ("postgres", postgres::suite),
     ("cli", cli::suite),
     ("mcp", mcp::suite),
+    ("page", browser::page),
+    ("webmcp", browser::webmcp),
     ("install", cli::install),
 ];
 
@@ -29,7 +38,7 @@ pub struct Args {
 
 /// Whether everything passed.
 pub fn run(args: &Args) -> Result<bool> {
-    let mut run = Run { server: Server::shared()?, passed: 0, failed: 0 };
+    let mut run = Run { server: Server::shared()?, tools: None, passed: 0, failed: 0 };
     for &(name, suite) in SUITES {
         if args.suites.is_empty() || args.suites.iter().any(|wanted| wanted == name) {
             println!("{name}");
@@ -42,14 +51,21 @@ pub fn run(args: &Args) -> Result<bool> {
     Ok(run.failed == 0)
 }
 
-/// The server that all suites share, and the count so far.
+/// The server and the tools that all suites share, and the count so far.
 struct Run {
     server: Arc<Server>,
+    tools: Option<Tools>,
     passed: usize,
     failed: usize,
 }
 
 impl Run {
+    /// Installs them for the first suite that asks.
+    fn tools(&mut self) -> Result<Tools> {
+        let tools = self.tools.take().map_or_else(Tools::install, Ok)?;
+        Ok(self.tools.insert(tools).clone())
+    }
+
     fn record(&mut self, name: &str, outcome: Result<()>) {
         match outcome {
             Ok(()) => {
@@ -66,14 +82,33 @@ impl Run {
     /// Runs a command as one check, from the workspace's root and with the shared server in
     /// [`URL_VARIABLE`]. What it prints is shown only if it fails.
     fn command(&mut self, name: &str, command: &mut Command) {
-        command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
-        let output = command.env(URL_VARIABLE, self.server.url()).output();
-        let outcome = output.context("it could not be started").and_then(|output| {
-            let printed = [output.stdout, output.stderr].concat();
-            let status = output.status;
-            ensure!(status.success(), "{status}\n{}", String::from_utf8_lossy(&printed));
-            Ok(())
-        });
-        self.record(name, outcome);
+        self.record(name, check(&self.server, command));
     }
+
+    /// Runs each as [`command`](Self::command) does, `at_once` at a time.
+    fn commands(&mut self, at_once: usize, commands: Vec<(String, Command)>) {
+        let (server, queue) = (self.server.clone(), Mutex::new(commands.into_iter()));
+        let next = || queue.lock().ok()?.next();
+        let (sender, outcomes) = mpsc::channel();
+        thread::scope(|scope| {
+            for sender in vec![sender; at_once] {
+                let server = &server;
+                scope.spawn(move || {
+                    while let Some((name, mut command)) = next() {
+                        drop(sender.send((name, check(server, &mut command))));
+                    }
+                });
+            }
+            outcomes.iter().for_each(|(name, outcome)| self.record(&name, outcome));
+        });
+    }
+}
+
+fn check(server: &Server, command: &mut Command) -> Result<()> {
+    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
+    let output =
+        command.env(URL_VARIABLE, server.url()).output().context("it could not be started")?;
+    let (status, printed) = (output.status, [output.stdout, output.stderr].concat());
+    ensure!(status.success(), "{status}\n{}", String::from_utf8_lossy(&printed));
+    Ok(())
 }

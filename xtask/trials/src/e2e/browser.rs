@@ -1,0 +1,74 @@
+//! The approval page and WebMCP, in the Chromium that is on `PATH` or that `CHROMIUM` names.
+
+use std::{fs, path::Path, process::Command};
+
+use anyhow::{Result, ensure};
+use pawl_adapters::{access_control, content_publication, spending_policy};
+use serde_json::{Map, json};
+
+use super::{
+    Run,
+    tools::{CLIENTS, Tools},
+};
+
+const SCRIPTS: [&str; 2] = [
+    "crates/server/src/approvers/page/assets/page.js",
+    "crates/server/src/approvers/page/assets/live.js",
+];
+
+pub(super) fn page(run: &mut Run) -> Result<()> {
+    let (tools, sources) = (run.tools()?, Path::new(CLIENTS).join("page"));
+    run.command(
+        "the page's scripts and their tests pass the linter",
+        tools.program("oxlint").arg("--deny-warnings").arg(&sources).args(SCRIPTS),
+    );
+    let strict = ["--noEmit", "--allowJs", "--checkJs", "--strict", "--target", "es2023"];
+    run.command(
+        "the page's scripts pass the type checker",
+        tools.program("tsc").args(strict).args(SCRIPTS),
+    );
+
+    let mut jobs = Vec::new();
+    for entry in fs::read_dir(sources)? {
+        let name = entry?.file_name();
+        jobs.extend(name.to_string_lossy().strip_suffix(".test.mjs").map(String::from));
+    }
+    ensure!(!jobs.is_empty(), "there are no tests");
+    jobs.sort();
+    let database = run.server.fresh_database()?;
+    let tests = jobs.iter().map(|job| {
+        let mut test = node(&tools, &format!("page/{job}.test.mjs"));
+        test.env("PAWL_DATABASE_URL", &database);
+        (job.replace('-', " "), test)
+    });
+    // They spend much of their time waiting for a screen's next update.
+    run.commands(3, tests.collect());
+    Ok(())
+}
+
+pub(super) fn webmcp(run: &mut Run) -> Result<()> {
+    let tools = run.tools()?;
+    run.command(
+        "the test passes the linter",
+        tools.program("oxlint").arg("--deny-warnings").arg(Path::new(CLIENTS).join("webmcp")),
+    );
+    let mut schemas = Map::new();
+    for adapter in [access_control(), content_publication(), spending_policy()] {
+        let name = adapter.scenario();
+        schemas.insert(format!("propose_{name}"), adapter.proposal_schema());
+        schemas.insert(format!("decide_{name}"), adapter.decision_schema());
+    }
+    let file = tempfile::NamedTempFile::new()?;
+    fs::write(&file, json!(schemas).to_string())?;
+    run.command(
+        "generated schemas register unchanged, and the approval page offers no tools",
+        node(&tools, "webmcp/tools.test.mjs").env("PAWL_SCHEMAS", file.path()),
+    );
+    Ok(())
+}
+
+fn node(tools: &Tools, test: &str) -> Command {
+    let mut node = Command::new("node");
+    node.arg("--test-reporter=spec").arg(tools.folder.join(test)).env("PAWL", &tools.pawl);
+    node
+}
