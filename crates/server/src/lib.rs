@@ -8,6 +8,7 @@
 mod allowance;
 #[cfg(feature = "page")]
 mod approvers;
+mod connections;
 mod links;
 #[cfg(feature = "mcp")]
 mod mcp;

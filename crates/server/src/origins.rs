@@ -3,9 +3,13 @@
 
 use std::net::SocketAddr;
 
-/// The first is the page's: the public origin, or else `localhost`, since a passkey needs a name.
 #[derive(Debug, Clone)]
-pub(crate) struct Origins(Vec<String>);
+pub(crate) struct Origins {
+    /// The first is the page's: the public one, or else `localhost`, since a passkey needs a name.
+    all: Vec<String>,
+    #[cfg(feature = "page")]
+    is_public: bool,
+}
 
 impl Origins {
     pub(crate) fn new(address: SocketAddr, public: Option<&str>) -> Self {
@@ -13,17 +17,21 @@ impl Origins {
             ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("{host}:{}", address.port()));
         let local = local.into_iter().chain([address.to_string()]);
         let local = local.map(|at| crate::links::spell(&format!("http://{at}")));
-        Self(public.map(Into::into).into_iter().chain(local).collect())
+        Self {
+            all: public.map(Into::into).into_iter().chain(local).collect(),
+            #[cfg(feature = "page")]
+            is_public: public.is_some(),
+        }
     }
 
     pub(crate) fn hosts(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|origin| host_of(origin))
+        self.all.iter().map(|origin| host_of(origin))
     }
 
     /// To a library that matches origins, one with no port would match every port.
     #[cfg(feature = "mcp")]
     pub(crate) fn with_ports(&self) -> impl Iterator<Item = String> {
-        self.0.iter().map(|origin| match origin.ends_with(&format!("/{}", host_of(origin))) {
+        self.all.iter().map(|origin| match origin.ends_with(&format!("/{}", host_of(origin))) {
             true => format!("{origin}:{}", if origin.starts_with("https:") { 443 } else { 80 }),
             false => origin.clone(),
         })
@@ -31,13 +39,24 @@ impl Origins {
 
     #[cfg(feature = "page")]
     pub(crate) fn page(&self) -> &str {
-        self.0.first().map_or("", String::as_str)
+        self.all.first().map_or("", String::as_str)
     }
 
-    /// Whether the host of this origin or `Host` header is ours. A tunnel may change the port.
+    /// Whether a `Host` header is ours. A tunnel may change the port, and an address cannot be rebound.
     #[cfg(feature = "page")]
-    pub(crate) fn admits(&self, name: &str) -> bool {
-        self.hosts().any(|host| host.eq_ignore_ascii_case(host_of(name)))
+    pub(crate) fn admits(&self, header: &str) -> bool {
+        let named = host_of(header);
+        named.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok()
+            || self.hosts().any(|host| host.eq_ignore_ascii_case(named))
+    }
+
+    /// Whether a client that connected to `origin` reached us, and not a server that passes its
+    /// request on. With a public origin, only the server's very own are left.
+    #[cfg(feature = "page")]
+    pub(crate) fn was_reached_at(&self, origin: &str, host_header: &str) -> bool {
+        let is_direct = origin == crate::links::spell(&format!("http://{host_header}"));
+        origin == self.page()
+            || (is_direct && (!self.is_public || self.all.iter().any(|ours| ours == origin)))
     }
 }
 

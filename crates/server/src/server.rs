@@ -1,8 +1,8 @@
 //! A long-lived process around a gate: it serves, dispatches meanwhile, and stops cleanly.
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{io, time::Duration};
 
-use axum::{Router, extract::State, http::StatusCode, routing::get, serve::ListenerExt};
+use axum::{Router, extract::State, http::StatusCode, routing::get};
 use pawl_gate::Gate;
 use tokio::{net::TcpListener, time::timeout};
 use tokio_util::sync::CancellationToken;
@@ -54,12 +54,9 @@ impl Server {
         let routes = routes.merge(crate::mcp::http::routes(&self, &origins));
         #[cfg(feature = "page")]
         let routes = routes.merge(crate::approvers::routes(&self.gate, origins).await?);
-        let routes = routes.into_make_service_with_connect_info::<SocketAddr>();
-        // Small replies must not wait for the client's delayed acknowledgement.
-        let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-        let serve = axum::serve(listener, routes)
-            .with_graceful_shutdown(self.stopping.clone().cancelled_owned());
-        self.run(serve.into_future(), shutdown).await.unwrap_or(Ok(()))
+        self.run(crate::connections::serve(listener, routes, self.stopping.clone()), shutdown)
+            .await;
+        Ok(())
     }
 
     /// Dispatches beside `serve`, until it ends or is told to.

@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use pawl_gate::{Act, Motion, Refusal, Vote};
+use pawl_gate::{Act, Motion, Refusal, Request, Vote};
 use pawl_receipts::Digest;
 use pawl_server::Enrollment;
 use serde_json::json;
@@ -27,6 +27,14 @@ pub fn digest_of(draft: Option<pawl_gate::Draft>) -> Result<Digest> {
         .ok_or_else(|| Refusal::new("CONTENT_CHANGED", message))?)
 }
 
+/// The same call may have run while the question was on the screen.
+pub async fn require_no_news(desk: &Desk<'_>, shown: &Request) -> Result<()> {
+    Ok(desk
+        .request(&shown.id)
+        .await?
+        .require_repeats(shown.repeats.as_ref().map(|it| &it.request))?)
+}
+
 fn confirm(out: &Out, question: &str) -> Result<()> {
     let message = match out.ask(&format!("{question} [y/N]"))?.as_deref() {
         Some("y" | "yes") => return Ok(()),
@@ -46,7 +54,8 @@ pub async fn approve(desk: &Desk<'_>, id: &str, args: &Approve, out: &Out) -> Re
             let digest = digest_of(request.draft())?;
             out.lines(show::request(&request))
                 .map_err(|_| Refusal::new("NOT_CONFIRMED", "the request could not be shown"))?;
-            confirm(out, &format!("Approve as {}?", approver.name)).map(|()| digest)?
+            confirm(out, &format!("Approve as {}?", approver.name))?;
+            require_no_news(desk, &request).await.map(|()| digest)?
         }
     };
     let vote = approver.sign(Vote::new(Act::Approve, digest), args.signer.why.as_deref())?;

@@ -60,6 +60,14 @@ pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
             ),
         );
     }
+    let is_localhost =
+        address.ip().is_unspecified() || ["127.0.0.1", "::1"].contains(&&*address.ip().to_string());
+    if !is_localhost && session.config.public_url.is_none() {
+        out.aside(
+            Line::toned(Tone::Wary, "warning: ")
+                .text("this address is not localhost, so the approval page needs public_url"),
+        );
+    }
     let url = format!("http://{address}");
     let page = session
         .config

@@ -3,8 +3,9 @@
 use std::{collections::HashSet, time::Duration};
 
 use pawl_gate::{Act, Filter, Request, RequestId, Vote};
+use tokio::time::sleep;
 
-use super::decide::digest_of;
+use super::decide::{digest_of, require_no_news};
 use crate::{
     args::Approve,
     desk::Desk,
@@ -14,6 +15,8 @@ use crate::{
     show,
 };
 
+const PAUSE: Duration = Duration::from_millis(400);
+
 pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
     let approver = desk.approver(args.signer.key.as_deref()).await?;
     let (mut seen, mut decided) = (HashSet::new(), Vec::new());
@@ -22,9 +25,19 @@ pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
         approver.name
     )));
     loop {
-        let Some(request) = next(desk, &approver, &mut seen).await? else {
-            tokio::time::sleep(Duration::from_millis(300)).await;
-            continue;
+        let request = match next(desk, &approver, &mut seen).await {
+            Ok(Some(request)) => request,
+            Ok(None) => {
+                sleep(PAUSE).await;
+                continue;
+            }
+            // A server or a store may only be restarting.
+            Err(Failure::Machine(why)) => {
+                out.aside(Line::toned(Tone::Wary, "warning: ").text(why).text("; trying again"));
+                sleep(PAUSE * 10).await;
+                continue;
+            }
+            Err(failure) => return Err(failure),
         };
         out.lines([Line::default()].into_iter().chain(show::request(&request)))?;
         let act = loop {
@@ -42,7 +55,10 @@ pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
         match cast(desk, &approver, act, &request, args, out).await {
             Ok(request) => out.lines(show::headline(decided.push_mut(request)))?,
             Err(Failure::Refused(refusal)) => {
-                out.aside(Line::toned(Tone::Bad, "refused: ").text(refusal))
+                out.aside(Line::toned(Tone::Bad, "refused: ").text(&refusal));
+                if matches!(refusal.reason(), "BLOCKED" | "RAN_MEANWHILE") {
+                    seen.remove(&request.id);
+                }
             }
             Err(failure) => return Err(failure),
         }
@@ -57,6 +73,9 @@ async fn cast(
     args: &Approve,
     out: &Out,
 ) -> Result<Request> {
+    if act == Act::Approve {
+        require_no_news(desk, shown).await?;
+    }
     let vote =
         approver.sign(Vote::new(act, digest_of(shown.draft())?), args.signer.why.as_deref())?;
     let request = desk.decide(&shown.id, &vote).await?;
@@ -76,6 +95,9 @@ async fn next(
         let Some(next) = page.next else { break };
         filter = filter.after(next);
     }
-    seen.extend(oldest.as_ref().map(|request| request.id.clone()));
-    Ok(oldest)
+    let Some(oldest) = oldest else { return Ok(None) };
+    // Asked for by its id, it is checked against that id and its digest.
+    let request = desk.request(&oldest.id).await?;
+    seen.insert(oldest.id);
+    Ok(Some(request))
 }

@@ -82,8 +82,9 @@ fn a_stranger_is_refused_and_an_approver_who_was_removed_loses_their_token() {
         "USAGE"
     );
 
-    let oncall =
-        at.bearing(text(&log_in(&site, &at, "oncall/approver.key", "http://localhost").1["token"]));
+    let oncall = at.bearing(text(
+        &log_in(&site, &at, "oncall/approver.key", &format!("http://{}", at.address)).1["token"],
+    ));
     assert_eq!(oncall.send("GET /api/v1/requests", b"").0, 200);
     let policy = site.read("pawl.toml");
     for policy in [policy.replace("oncall = ", "# ").replace("high = 2", "high = 1"), policy] {
@@ -114,12 +115,18 @@ fn log_in(site: &Site, at: &Http, key: &str, origin: &str) -> (Value, Value) {
 #[test]
 fn a_login_works_once_and_here_and_decides_nothing_by_itself() {
     let site = Site::new("").with_two_approvers();
+    site.edit(|policy| format!("public_url = \"https://pawl.example.com\"\n{policy}"));
     let ((_server, at), request) = (Http::serve(&site), site.propose("3"));
-    assert_eq!(
-        log_in(&site, &at, "approver.key", "https://other.example").1["reason"],
-        "WRONG_ORIGIN"
-    );
-    let (login, answer) = log_in(&site, &at, "approver.key", "http://localhost:1");
+    // Another server, or another port of this machine, cannot pass a login on.
+    for (origin, host) in
+        [("https://other.example", &*at.address), ("http://localhost:1", "localhost:1")]
+    {
+        assert_eq!(
+            log_in(&site, &at.with("Host", host), "approver.key", origin).1["reason"],
+            "WRONG_ORIGIN"
+        );
+    }
+    let (login, answer) = log_in(&site, &at, "approver.key", "https://pawl.example.com");
     assert_eq!(post(&at, "/api/v1/logins", &login).1["reason"], "CEREMONY_USED");
 
     let vote = Vote::new(Act::Approve, text(&request["digest"]).parse().unwrap());

@@ -162,7 +162,7 @@ async fn a_tool_whose_interface_changes_makes_its_waiting_calls_stale() {
 async fn an_approvers_tenure_begins_anew_after_a_removal_or_a_new_key() {
     let rig = Rig::new().await;
     let tenures = async || {
-        let since = async |name| rig.approver_since(name).await.unwrap();
+        let since = async |name| rig.approver_since(&rig.policy(), name).await.unwrap();
         [since("ann").await, since("bob").await, since("cy").await]
     };
     rig.activate(&Plan {
@@ -171,6 +171,7 @@ async fn an_approvers_tenure_begins_anew_after_a_removal_or_a_new_key() {
     })
     .await;
     assert_eq!(tenures().await, [Some(1), Some(2), None]);
+    assert_eq!(rig.approver_since(&rig.plan.policy(), "bob").await.unwrap(), None);
     rig.activate(&rig.plan).await;
     assert_eq!(tenures().await, [Some(1), Some(3), Some(3)]);
 }

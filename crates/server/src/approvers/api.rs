@@ -23,7 +23,7 @@ use super::{
     guard::text_of,
     identity::{
         Bytes,
-        account::{Approver, handle},
+        account::{Account, Approver, handle},
         canonical,
         challenge::{LIFE_MS, Purpose},
         enrollment::Voucher,
@@ -128,31 +128,33 @@ async fn challenge(
 async fn login(
     State(desk): State<Arc<Desk>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
     Body(login): Body<SshLogin>,
 ) -> Outcome<Json<Value>> {
-    let approver = desk.approver(&handle(&desk.id, &login.approver)).await?;
-    let (challenge, now) =
-        (Bytes::try_from(login.challenge.clone()).map_or(Vec::new(), |it| it.0), desk.now().await?);
-    // Only someone who knows an approver's public key gets a challenge, and with it that allowance.
-    let approver =
-        approver.filter(|it| desk.seal.check(&challenge, purpose("ssh-login", it), now).is_ok());
-    let Some(approver) = approver else {
-        let why = "that is no live challenge of this gate's for that approver; ask for a new one";
+    let signed_by = |approver: &Approver| {
+        let key = approver.key.parse::<PublicKey>();
+        key.is_ok_and(|key| {
+            key.verify(SshLogin::NAMESPACE, &login.message(), &login.signature).is_ok()
+        })
+    };
+    // A public key is no secret, so only a good signature spends its owner's allowance.
+    let Some(approver) = desk.approver(&handle(&desk.id, &login.approver)).await?.filter(signed_by)
+    else {
+        let why = "the login is not signed with the key of that approver";
         return desk.turn_away(peer.ip(), Refusal::new("BAD_PROOF", why).into());
     };
-    desk.attempt(peer.ip(), &approver.key, SSH_LOGINS_PER_MINUTE)?;
-    if !desk.origins.admits(&login.origin) {
-        return refuse("WRONG_ORIGIN", "the login was signed for another server");
+    if !desk.origins.was_reached_at(&login.origin, text_of(&headers, "host").unwrap_or_default()) {
+        return refuse(
+            "WRONG_ORIGIN",
+            format!("the login was signed for another server; this one is {}", desk.origins.page()),
+        );
     }
-    (approver.key.parse::<PublicKey>())
-        .and_then(|key| key.verify(SshLogin::NAMESPACE, &login.message(), &login.signature))
-        .map_err(|cause| {
-            Refusal::new("BAD_PROOF", format!("the login is not {}'s: {cause}", approver.name))
-        })?;
-    let ours = purpose("ssh-login", &approver);
-    approver
-        .amend(&desk.gate, |account, now| account.spend(desk.seal.check(&challenge, ours, now)?))
-        .await?;
+    let challenge = Bytes::try_from(login.challenge.clone()).map_or(Vec::new(), |it| it.0);
+    let spend = |account: &mut Account, now| {
+        account.spend(desk.seal.check(&challenge, purpose("ssh-login", &approver), now)?)?;
+        Ok(desk.attempt(peer.ip(), &approver.key, SSH_LOGINS_PER_MINUTE).map(|()| now)?)
+    };
+    let now = approver.amend(&desk.gate, spend).await?;
     let token = desk.seal.issue(purpose("token", &approver), now + TOKEN_LIFE_MS)?;
     Ok(Json(json!({ "token": format!("{}.{}", approver.handle, text(&token)) })))
 }

@@ -1,5 +1,7 @@
 //! axum's extractors, with a refusal like any other for what they cannot read.
 
+use std::time::Duration;
+
 use axum::{
     Form, Json,
     extract::{FromRequest, Query, Request},
@@ -7,8 +9,11 @@ use axum::{
 };
 use pawl_gate::Refusal;
 use serde::de::DeserializeOwned;
+use tokio::time::timeout;
 
 use crate::refused::Refused;
+
+const PATIENCE: Duration = Duration::from_secs(30);
 
 fn unreadable(status: StatusCode, why: &str) -> Refused {
     Refused(match status {
@@ -28,9 +33,10 @@ macro_rules! extractor {
             type Rejection = Refused;
 
             async fn from_request(request: Request, state: &S) -> Result<Self, Refused> {
-                match $inner::<T>::from_request(request, state).await {
-                    Ok($inner(value)) => Ok(Self(value)),
-                    Err(why) => Err(unreadable(why.status(), &why.body_text())),
+                match timeout(PATIENCE, $inner::<T>::from_request(request, state)).await {
+                    Ok(Ok($inner(value))) => Ok(Self(value)),
+                    Ok(Err(why)) => Err(unreadable(why.status(), &why.body_text())),
+                    Err(_) => Err(unreadable(StatusCode::REQUEST_TIMEOUT, "the body took too long")),
                 }
             }
         }

@@ -69,11 +69,14 @@ pub(super) async fn same_origin(
     next: Next,
 ) -> Response {
     let (headers, page) = (request.headers(), desk.origins.page());
-    // A proxy in front may use `Basic` for its own ends.
-    if super::api::bearer(headers).is_some() {
+    // Only an agent's: a proxy in front may pass tokens of its own.
+    #[cfg(feature = "mcp")]
+    if super::api::bearer(headers)
+        .is_some_and(|token| crate::Access::of(&desk.gate.policy()).agent_with(token).is_some())
+    {
         return refusal(
             "NOT_AN_APPROVER",
-            "a token opens nothing here; an approver logs in with a passkey",
+            "an agent's token opens nothing here; an approver logs in with a passkey",
         );
     }
     if matches!(*request.method(), Method::GET | Method::HEAD) {

@@ -206,7 +206,7 @@ impl Access {
     }
 
     /// Comparing digests tells a guesser nothing about the token, however long it takes.
-    pub(super) fn agent_with(&self, token: &str) -> Option<&str> {
+    pub(crate) fn agent_with(&self, token: &str) -> Option<&str> {
         let digest = Some(Digest::of_bytes(token.as_bytes()));
         self.agents.iter().find(|(_, grant)| grant.token == digest).map(|(name, _)| name.as_str())
     }

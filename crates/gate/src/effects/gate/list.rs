@@ -19,6 +19,8 @@ use crate::{
 const MAX_LIMIT: usize = 200;
 /// The most requests that one page of history looks through for its matches.
 const MAX_SCANNED: usize = 5_000;
+/// What an open request can turn out to be, once it is read.
+const LAPSED: [Status; 3] = [Status::Stale, Status::Expired, Status::Failed];
 
 /// Which requests to list. By default the newest 50 of all. Its serde form is flat, and so suits a
 /// query string.
@@ -84,13 +86,14 @@ impl Filter {
         (status.is_open() || !self.open) && self.status.is_none_or(|wanted| wanted == status)
     }
 
-    /// An open request may have lapsed since it was stored, so only its agent rules it out.
+    /// An open request may have lapsed since it was stored, so it is a candidate for those statuses too.
     fn may_admit(&self, Record { statement, status, .. }: &Record) -> bool {
         let is_agents =
             |agent: &String| statement.kind.is_by_agent() && statement.requester.name == *agent;
         self.admits_id(&statement.request)
             && self.agent.as_ref().is_none_or(is_agents)
-            && (status.is_open() || self.admits_status(*status))
+            && (self.admits_status(*status)
+                || (status.is_open() && LAPSED.iter().any(|it| self.admits_status(*it))))
     }
 }
 

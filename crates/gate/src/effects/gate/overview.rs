@@ -74,11 +74,18 @@ impl Gate {
         Ok(active.admits(&policy).map(|()| policy))
     }
 
-    /// The epoch since which `approver` has been in every active policy with the same key, if they
-    /// are in this one. Whatever you granted them under an earlier epoch has ended.
-    pub async fn approver_since(&self, approver: &str) -> Result<Option<u64>, Error> {
-        let view = self.0.store.read(&Read::new().record(GATE, TENURES)).await?;
-        Ok(load::<Tenures>(&view, GATE, TENURES)?.and_then(|all| all.get(approver).copied()))
+    /// The epoch since which `approver` has been in every active policy with the key that they have
+    /// in `policy`, if that is the active one. Whatever you granted them earlier has ended.
+    pub async fn approver_since(
+        &self,
+        policy: &Policy,
+        approver: &str,
+    ) -> Result<Option<u64>, Error> {
+        let view =
+            self.0.store.read(&Read::new().record(GATE, ACTIVE).record(GATE, TENURES)).await?;
+        let is_active = Active::of(&view)?.admits(policy).is_ok();
+        let tenures = load::<Tenures>(&view, GATE, TENURES)?.filter(|_| is_active);
+        Ok(tenures.and_then(|all| all.get(approver).copied()))
     }
 
     pub(crate) async fn active(&self) -> Result<(Policy, Active), Error> {

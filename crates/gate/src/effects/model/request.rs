@@ -155,6 +155,20 @@ impl Request {
         }
     }
 
+    /// Refuses if the same call has run since a person was shown that it [repeats](Self::repeats)
+    /// `shown`. The statement cannot bind that, so whoever asks for an approval checks it.
+    pub fn require_repeats(&self, shown: Option<&RequestId>) -> Answer<()> {
+        match &self.repeats {
+            Some(Repeat { request, .. }) if Some(request) != shown => Err(Refusal::new(
+                "RAN_MEANWHILE",
+                format!(
+                    "the same call has run since this was shown, as {request}; look at it again"
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether it is pending, and an approval of `approver`'s would count under `policy`.
     pub fn awaits(&self, approver: &str, policy: &Policy) -> bool {
         let has_revoked =

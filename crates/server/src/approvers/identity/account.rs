@@ -98,7 +98,7 @@ impl Approver {
         else {
             return Ok(None);
         };
-        let since = gate.approver_since(name).await?;
+        let since = gate.approver_since(&policy, name).await?;
         Ok(since.map(|since| Self {
             name: name.into(),
             key: key.into(),

@@ -29,6 +29,9 @@ pub(super) struct Decision {
     /// A freeze has neither a request nor a draft.
     #[serde(default)]
     request: Option<RequestId>,
+    /// The earlier call that the screen warned of.
+    #[serde(default)]
+    repeats: Option<RequestId>,
     /// As JSON text, which no script has had the chance to round.
     #[serde(default)]
     draft: Option<String>,
@@ -45,7 +48,7 @@ pub(super) async fn start(viewer: Viewer, Body(decision): Body<Decision>) -> Out
 }
 
 pub(super) async fn finish(viewer: Viewer, Body(decision): Body<Decision>) -> Outcome<Json<Value>> {
-    let (Viewer { desk, approver, .. }, Decision { vote, request, draft, assertion }) =
+    let (Viewer { desk, approver, .. }, Decision { vote, request, repeats, draft, assertion }) =
         (&viewer, decision);
     let Some(assertion) = assertion else {
         return refuse("BAD_PROOF", "each decision needs a ceremony with your passkey");
@@ -57,7 +60,12 @@ pub(super) async fn finish(viewer: Viewer, Body(decision): Body<Decision>) -> Ou
         approver.amend(gate, |account, now| desk.hear(account, &assertion, purpose, now)).await?;
     let signed = passkey.prove(vote, &assertion);
     let request = match (request, draft) {
-        (Some(id), None) => gate.decide(&id, &signed).await??,
+        (Some(id), None) => {
+            if signed.vote.act == Act::Approve {
+                gate.request(&id).await??.require_repeats(repeats.as_ref())?;
+            }
+            gate.decide(&id, &signed).await??
+        }
         (None, Some(draft)) => gate.submit(&draft, &signed).await??,
         (None, None) => {
             gate.freeze(&signed).await??;

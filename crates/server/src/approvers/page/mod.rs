@@ -29,6 +29,7 @@ pub(super) fn routes() -> Router<Arc<Desk>> {
         .route("/login/start", post(session::start_login))
         .route("/logout", post(session::logout))
         .route("/passkeys/remove", post(session::remove_passkey))
+        .route("/passkeys/remove/start", post(session::start_removal))
         .route("/decisions", post(decide::finish))
         .route("/decisions/start", post(decide::start))
         .route(

@@ -19,7 +19,7 @@ use serde_json::{Value, json};
 use crate::{
     approvers::{
         Desk, LOGINS_PER_MINUTE, Outcome,
-        extract::{Body, Fields},
+        extract::Body,
         identity::{
             Bytes,
             account::{Account, Approver, Session},
@@ -222,20 +222,37 @@ pub(super) async fn logout(viewer: Viewer) -> Outcome<impl IntoResponse> {
 #[serde(deny_unknown_fields)]
 pub(super) struct Removal {
     passkey: Digest,
+    #[serde(default)]
+    assertion: Option<Assertion>,
 }
 
-/// It takes no ceremony, since it can only take authority away.
+impl Removal {
+    fn purpose(&self) -> Purpose {
+        Purpose::new(&json!(["remove", self.passkey]))
+    }
+}
+
+pub(super) async fn start_removal(
+    viewer: Viewer,
+    Body(removal): Body<Removal>,
+) -> Outcome<Json<Value>> {
+    viewer.desk.ask(removal.purpose(), Some(&viewer.account), viewer.now_ms)
+}
+
+/// Any of the approver's passkeys can remove any other, or itself.
 pub(super) async fn remove_passkey(
     viewer: Viewer,
-    Fields(removal): Fields<Removal>,
-) -> Outcome<Redirect> {
-    let remove = |account: &mut Account, _| {
+    Body(removal): Body<Removal>,
+) -> Outcome<Json<Value>> {
+    let assertion = removal.assertion.as_ref().ok_or_else(|| bad_proof("there is none"))?;
+    let remove = |account: &mut Account, now| {
+        viewer.desk.hear(account, assertion, removal.purpose(), now)?;
         account.remove_passkey(removal.passkey);
         Ok(())
     };
     viewer.approver.amend(&viewer.desk.gate, remove).await?;
     tracing::info!(approver = viewer.approver.name, "removed a passkey");
-    Ok(Redirect::to("/settings"))
+    Ok(Json(json!({})))
 }
 
 #[derive(Deserialize)]

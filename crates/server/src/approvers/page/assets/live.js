@@ -15,7 +15,7 @@ const fetchScreen = () =>
   new Promise((resolve) => {
     // Unlike `fetch`, this gives a document with no string passing through the script.
     const request = new XMLHttpRequest();
-    request.open("GET", location.pathname);
+    request.open("GET", `${location.pathname}?live=true`);
     request.setRequestHeader("Accept", "text/html");
     Object.assign(request, { responseType: "document", timeout: 30_000 });
     request.addEventListener("loadend", () => {

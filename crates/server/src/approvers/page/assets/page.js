@@ -101,14 +101,20 @@ const ceremonies = {
   async login() {
     await post("/login", await sign(await post("/login/start", {})));
     // The form stands in for whichever screen was asked for, unless that takes a post.
-    if (["/login", "/logout", "/review", "/passkeys/remove"].includes(location.pathname)) location.replace("/");
+    if (["/login", "/logout", "/review"].includes(location.pathname)) location.replace("/");
     else location.reload();
+  },
+
+  async remove(_, passkey) {
+    const { assertion } = await sign(await post("/passkeys/remove/start", { passkey }));
+    await post("/passkeys/remove", { passkey, assertion });
+    location.reload();
   },
 
   async decide(fields, act) {
     const reason = String(fields.get("reason") ?? "").trim() || null;
     const vote = { act, digest: fields.get("digest"), reason };
-    const decision = { vote, request: fields.get("request"), draft: fields.get("draft") };
+    const decision = { vote, request: fields.get("request"), repeats: fields.get("repeats"), draft: fields.get("draft") };
     const { assertion } = await sign(await post("/decisions/start", decision));
     location.replace((await post("/decisions", { ...decision, assertion })).location);
   },

@@ -1,7 +1,7 @@
 //! Past requests, a page at a time, and the state of the receipt chains.
 
 use maud::{Markup, html};
-use pawl_gate::{Answer, Filter, Gate, Refusal, Status, Subject};
+use pawl_gate::{Answer, Filter, Gate, Refusal, Status, Subject, text::visible};
 use pawl_receipts::Checkpoint;
 use serde::Deserialize;
 
@@ -51,7 +51,13 @@ pub(in crate::approvers::page) async fn show(
     Asked(search): Asked<Search>,
 ) -> Outcome<Screen> {
     let gate = &viewer.desk.gate;
-    let (page, chains) = (gate.list(&search.filter()?).await?, gate.chains().await?);
+    let filter = search.filter()?;
+    let (mut page, chains) = (gate.list(&filter).await?, gate.chains().await?);
+    // A narrow filter can leave a stretch of history with nothing to show.
+    for _ in 0..10 {
+        let Some(next) = page.next.take_if(|_| page.requests.is_empty()) else { break };
+        page = gate.list(&filter.clone().after(next)).await?;
+    }
     let mut states = Vec::new();
     for (subject, end) in chains
         .iter()
@@ -74,7 +80,7 @@ pub(in crate::approvers::page) async fn show(
         form.filters action="/history" role="search" {
             (choice("Status", "status", &search.status, Status::ALL.iter().map(Status::to_string)))
             (choice("Subject", "subject", &search.subject, chains.keys().map(Subject::to_string)))
-            label.field { span { "Agent" } input name="agent" value=(search.agent) maxlength="128" autocapitalize="none"; }
+            label.field { span { "Agent" } input name="agent" value=(visible(&search.agent)) maxlength="128" autocapitalize="none"; }
             button { "Filter" }
         }
         @if page.requests.is_empty() {

@@ -13,7 +13,9 @@ use crate::links::request_path;
 /// imitated, and the whole is isolated so that right-to-left letters move nothing around it.
 pub(super) fn text(text: impl Display) -> Markup {
     let text = text.to_string();
-    let hides = |c: char| matches!(visible(c.encode_utf8(&mut [0; 4])), Cow::Owned(_));
+    let hides = |c: char| {
+        !matches!(c, ' '..='~') && matches!(visible(c.encode_utf8(&mut [0; 4])), Cow::Owned(_))
+    };
     let mut rest = text.as_str();
     let runs = std::iter::from_fn(|| {
         let (plain, tail) = rest.split_at(rest.find(hides).unwrap_or(rest.len()));

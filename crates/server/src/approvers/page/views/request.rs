@@ -3,17 +3,26 @@
 use axum::extract::Path;
 use maud::{Markup, html};
 use pawl_gate::{Basis, Motion, Policy, Request, Status};
+use serde::Deserialize;
 
 use super::{
     layout::{Screen, inside},
     parts::{ballot, link, motion, reason, span, status, text, time, title},
     statement::{json, statement},
 };
-use crate::approvers::{Outcome, page::session::Viewer};
+use crate::approvers::{Outcome, extract::Asked, page::session::Viewer};
+
+/// With `live`, the statement is left out: it never changes, and can be a megabyte.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::approvers::page) struct Poll {
+    live: bool,
+}
 
 pub(in crate::approvers::page) async fn show(
     viewer: Viewer,
     Path(id): Path<String>,
+    Asked(poll): Asked<Poll>,
 ) -> Outcome<Screen> {
     let gate = &viewer.desk.gate;
     let (request, policy) = (gate.request(&id.parse()?).await??, gate.active_policy().await??);
@@ -31,10 +40,10 @@ pub(in crate::approvers::page) async fn show(
         } }
         div.columns {
             div.stack {
-                @if let Some(repeat) = &request.repeats {
-                    p.notice { strong { "The same call ran recently." } " " (link(&repeat.request)) " ended at " (time(repeat.at)) "." }
+                @if !poll.live {
+                    (repeat(&request))
+                    (statement(&request.statement, request.content.as_ref(), &policy))
                 }
-                (statement(&request.statement, request.content.as_ref(), &policy))
                 div #result data-live=(version) {
                     @if let Some(result) = &result {
                         section.card.untrusted aria-labelledby="answer" { h2 #answer { "What the target answered" } (json("Result", result)) }
@@ -62,6 +71,14 @@ pub(in crate::approvers::page) async fn show(
         }
     };
     inside(&viewer, &title, content).await
+}
+
+fn repeat(request: &Request) -> Markup {
+    html! {
+        @if let Some(repeat) = &request.repeats {
+            p.notice { strong { "The same call ran recently." } " " (link(&repeat.request)) " ended at " (time(repeat.at)) "." }
+        }
+    }
 }
 
 fn step(what: &str) -> String {
@@ -118,17 +135,18 @@ fn decision(request: &Request, me: &str, policy: &Policy, rolls_back: bool) -> M
     let (awaits_me, has_approved) =
         (request.awaits(me, policy), request.approvals.iter().any(|it| it == me));
     let is_altered = request.content.is_some() && digest != Some(request.digest);
-    let (id, version) = (
-        request.id.to_string(),
-        format!(
-            "{} {awaits_me} {rolls_back} {} {}",
-            request.status,
-            request.attempts,
-            request.is_put_off()
-        ),
+    let (id, repeats) = (request.id.to_string(), request.repeats.as_ref().map(|it| &it.request));
+    let version = format!(
+        "{:?}",
+        (request.status, awaits_me, rolls_back, request.attempts, request.is_put_off(), repeats)
     );
-    let fields =
-        |label| html! { input type="hidden" name="request" value=(id); (reason(label, false)) };
+    let fields = |label| {
+        html! {
+            input type="hidden" name="request" value=(id);
+            @if let Some(repeats) = repeats { input type="hidden" name="repeats" value=(repeats); }
+            (reason(label, false))
+        }
+    };
     html! {
         section #decision.card data-live=(version) aria-labelledby="decide" {
             h2 #decide { (if awaits_me { "Your decision" } else { "Where it stands" }) }
@@ -137,6 +155,8 @@ fn decision(request: &Request, me: &str, policy: &Policy, rolls_back: bool) -> M
                     p.notice { "Its stored values are not the ones that its statement binds. Do not act on it; run " code { "pawl verify" } "." }
                 } @else if !awaits_me {
                     p { (meaning(request)) " " }
+                } @else if repeats.is_some() {
+                    p { strong { "Approving it would repeat a call that has run." } }
                 }
                 @if let Some(detail) = &request.detail { blockquote { (text(detail)) } }
             }

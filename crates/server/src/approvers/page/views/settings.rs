@@ -112,13 +112,13 @@ fn passkeys(viewer: &Viewer) -> Markup {
             h2 #passkeys { "Your passkeys" }
             ul.passkeys { @for passkey in &viewer.account.passkeys {
                 @let (digest, short) = (passkey.digest(), format!("{:.8}", passkey.digest()));
-                li {
-                    form method="post" action="/passkeys/remove" {
-                        button.quiet name="passkey" value=(digest) aria-label={ "Remove passkey " (short) } { "Remove" }
-                    }
+                li { form data-ceremony="remove" {
+                    button.quiet value=(digest) aria-label={ "Remove passkey " (short) } { "Remove" }
                     code { (short) } @if digest == viewer.passkey { " " span.pill { "this login" } }
                     p.faint { "Enrolled " (when(passkey.enrolled_ms)) }
                     @if let Some(ms) = passkey.used_ms { p.faint { "Last used " (when(ms)) } }
+                    p.problem role="alert" {}
+                }
                 }
             } }
             p.faint { "Add one with " code { "pawl enroll" } "." }

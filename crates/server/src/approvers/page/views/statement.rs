@@ -6,9 +6,13 @@ use serde_json::Value;
 
 use super::parts::{link, risk, text, time};
 
-/// JSON, with line breaks only where it is indented.
+/// Indenting can make JSON sixty times as long, so past this size it is not.
+const MAX_INDENTED: usize = 32 << 10;
+
+/// JSON in full, with line breaks only where it is indented.
 pub(super) fn json(label: &str, value: &Value) -> Markup {
-    let pretty = format!("{value:#}");
+    let compact = value.to_string();
+    let pretty = if compact.len() > MAX_INDENTED { compact } else { format!("{value:#}") };
     html! { pre role="group" aria-label=(label) { @for line in pretty.split('\n') { (text(line)) "\n" } } }
 }
 
