@@ -31,7 +31,7 @@ test("an agent's token opens nothing", async () => {
   await site.unchangedBy(async () => {
     for (const path of [request.url, "/", "/settings", "/history"]) {
       assert.equal((await agent.page.goto(path)).status(), 403);
-      await agent.sees("#refusal", /a token opens nothing here/i);
+      await agent.sees("#refusal", "token opens nothing here");
     }
     for (const path of ["/decisions/start", "/decisions", "/login/start", "/enroll/start"]) {
       assert.equal((await agent.post(path, decision)).reason, "NOT_AN_APPROVER", path);
