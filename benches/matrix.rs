@@ -6,23 +6,12 @@
 use std::hint::black_box;
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use pawl_control::{Recorder, Workbench};
-use serde_json::Value;
+use pawl_control::Workbench;
 use xtask::{
     site::{Backend, Site},
-    vectors::{self, control::Script},
+    vectors::control::Script,
+    workloads::{self, Pair},
 };
-
-fn in_process<R: Recorder>(scripts: &[Script], with_recorder: impl Fn(Workbench) -> Workbench<R>) {
-    for script in scripts {
-        let (adapter, host, cursor) = script.start().unwrap();
-        let mut bench = with_recorder(Workbench::new(adapter, host));
-        for call in cursor.steps().filter_map(|step| step.call()) {
-            black_box(bench.run(call).unwrap()).ok();
-        }
-        black_box(bench.snapshot().unwrap());
-    }
-}
 
 fn on_store(scripts: &[Script], site: &Site) {
     for script in scripts {
@@ -36,31 +25,14 @@ fn on_store(scripts: &[Script], site: &Site) {
 }
 
 fn matrix(criterion: &mut Criterion) {
-    let text = vectors::read("control-stress-matrix").unwrap();
-    let scripts =
-        Vec::from_iter(text.lines().map(|line| serde_json::from_str::<Script>(line).unwrap()));
-    let turns: usize = scripts
-        .iter()
-        .map(|script| script.start().unwrap().2.steps().filter_map(|step| step.call()).count())
-        .sum();
-    assert_eq!(turns, 3_600);
-
+    let (scripts, Pair { parse, ours, .. }) =
+        (workloads::matrix_scripts().unwrap(), workloads::matrix().unwrap());
     let mut group = criterion.benchmark_group("matrix");
-    group
-        .throughput(Throughput::Elements(turns as u64))
-        .sampling_mode(SamplingMode::Flat)
-        .sample_size(30);
-    group.bench_function("parse", |bencher| {
-        bencher.iter(|| {
-            text.lines()
-                .for_each(|line| drop(black_box(serde_json::from_str::<Value>(line).unwrap())))
-        });
-    });
-    group.bench_function("in_process", |bencher| {
-        bencher.iter(|| in_process(&scripts, |bench| bench))
-    });
+    group.throughput(Throughput::Elements(3_600)).sampling_mode(SamplingMode::Flat).sample_size(30);
+    group.bench_function("parse", |bencher| bencher.iter(|| assert!(parse())));
+    group.bench_function("in_process", |bencher| bencher.iter(|| assert!(ours())));
     group.bench_function("with_receipts", |bencher| {
-        bencher.iter(|| in_process(&scripts, Workbench::with_receipts))
+        bencher.iter(|| workloads::play(&scripts, Workbench::with_receipts).unwrap())
     });
     group.sample_size(10);
     for backend in [Backend::Memory, Backend::Sqlite] {

@@ -6,6 +6,7 @@ pub mod postgres;
 pub mod site;
 pub mod stress;
 pub mod vectors;
+pub mod workloads;
 
 use std::io::{self, Write};
 

@@ -19,6 +19,8 @@ enum Cli {
     Crash(Passed),
     /// Runs the suites that need real servers and clients
     E2e(Passed),
+    /// Times ours and the peers in turn, and prints medians and ratios
+    Bench(Passed),
     /// Measures what the gate adds to a passed call, then puts a crowd of agents on `pawl serve`
     Load(Passed),
 }

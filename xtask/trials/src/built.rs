@@ -33,3 +33,16 @@ pub fn pawl(profile: &str) -> Result<PathBuf> {
         .last()
         .context("cargo named no binary")
 }
+
+/// Cargo's target folder, where this program was built.
+pub fn target_folder() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.ancestors().nth(2).context("this is in no target folder")?.into())
+}
+
+/// Runs a command that must succeed, and gives what it printed.
+pub fn succeed(command: &mut Command) -> Result<Vec<u8>> {
+    let output =
+        command.stderr(Stdio::inherit()).output().with_context(|| format!("{command:?}"))?;
+    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
+    Ok(output.stdout)
+}

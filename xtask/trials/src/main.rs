@@ -1,5 +1,6 @@
 //! What `cargo xtask` hands over: whatever needs the whole gate, an optimised build or a server.
 
+mod bench;
 mod built;
 mod crash;
 mod e2e;
@@ -21,6 +22,8 @@ enum Cli {
     Crash(crash::Args),
     /// Runs the suites that need real servers and clients
     E2e(e2e::Args),
+    /// Times ours and the peers in turn, and prints medians and ratios
+    Bench(bench::Args),
     /// Measures what the gate adds to a passed call, then puts a crowd of agents on `pawl serve`
     Load(load::Args),
 }
@@ -31,6 +34,7 @@ fn main() -> anyhow::Result<ExitCode> {
         Cli::Simulate(args) => simulate::run(&args)?,
         Cli::Crash(args) => crash::run(&args)?,
         Cli::E2e(args) => e2e::run(&args)?,
+        Cli::Bench(args) => bench::run(&args)?,
         Cli::Load(args) => load::run(&args)?,
     };
     Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })

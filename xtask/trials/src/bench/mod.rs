@@ -1,0 +1,93 @@
+//! `cargo xtask bench`: ours and the peers in turn, in one run. It reports, and never fails on speed.
+
+mod aged;
+mod cores;
+mod cycle;
+mod peers;
+mod report;
+mod rounds;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use report::Report;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The parts to run, instead of all
+    #[arg(value_name = "PART")]
+    parts: Vec<Part>,
+    /// Print one JSON value
+    #[arg(long)]
+    json: bool,
+    /// How often each contender takes its turn
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+    /// How many receipts the aged store has; a million take about 3 GB
+    #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(1_000..))]
+    receipts: u64,
+    /// The folder for the databases, on the disk to be measured [default: the target folder]
+    #[arg(long, value_name = "FOLDER")]
+    dir: Option<PathBuf>,
+    /// Also draw the cycles a second, as SVG
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Part {
+    /// The engine, the importer and the loop, against parsing
+    Cores,
+    /// Our cycles on SQLite, and bare commits
+    Cycles,
+    /// The peers' cycles, in turn with ours
+    Peers,
+    /// Our cycles on PostgreSQL
+    Postgres,
+    /// A store with a long history: its speed, and the memory of serve and verify
+    Aged,
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    let wants = |part| args.parts.is_empty() || args.parts.contains(&part);
+    // The system's temporary folder may be in memory, where a sync costs nothing.
+    let folder =
+        tempfile::tempdir_in(args.dir.clone().map_or_else(crate::built::target_folder, Ok)?)?;
+    let (folder, rounds) = (folder.path().canonicalize()?, args.rounds.into());
+    let (runtime, mut report) = (tokio::runtime::Runtime::new()?, Report::default());
+    if wants(Part::Cores) {
+        cores::measure(&mut report)?;
+    }
+    let mut field = Vec::new();
+    if wants(Part::Cycles) || wants(Part::Peers) {
+        field.extend(rounds::on_sqlite(&runtime));
+    }
+    if wants(Part::Peers) {
+        field.extend(peers::install()?);
+    }
+    report.cycles = rounds::in_turn(field, rounds, &folder)?;
+    if wants(Part::Postgres) {
+        report.cycles.extend(rounds::in_turn(rounds::on_postgres(&runtime)?, rounds, &folder)?);
+    }
+    if wants(Part::Aged) {
+        report.aged = Some(runtime.block_on(aged::measure(&folder, args.receipts, rounds))?);
+    }
+    if let Some(path) = &args.chart {
+        std::fs::write(path, report.chart())?;
+    }
+    println!("{}", if args.json { format!("{:#}", report.json()) } else { report.text() });
+    Ok(true)
+}
+
+/// The value that `share` of `samples` do not exceed.
+fn quantile(samples: impl IntoIterator<Item = f64>, share: f64) -> f64 {
+    let mut samples = Vec::from_iter(samples);
+    samples.sort_by(f64::total_cmp);
+    let rank = (samples.len() as f64 * share).ceil() as usize;
+    samples.get(rank.saturating_sub(1)).copied().unwrap_or(f64::NAN)
+}
+
+fn median(samples: impl IntoIterator<Item = f64>) -> f64 {
+    quantile(samples, 0.5)
+}

@@ -1,0 +1,167 @@
+//! The figures as JSON, as text and as a chart.
+
+use serde_json::{Value, json};
+
+use super::{
+    aged::Aged,
+    cores::Timed,
+    rounds::{Side, Standing},
+};
+
+#[derive(Default)]
+pub(super) struct Report {
+    pub(super) cores: Vec<(&'static str, Vec<Timed>)>,
+    pub(super) cycles: Vec<Standing>,
+    pub(super) aged: Option<Aged>,
+}
+
+/// A headline figure, and the bound that it must reach.
+struct Headline {
+    key: &'static str,
+    value: f64,
+    bound: f64,
+    is_floor: bool,
+}
+
+impl Headline {
+    fn holds(&self) -> bool {
+        if self.is_floor { self.value >= self.bound } else { self.value <= self.bound }
+    }
+}
+
+impl Report {
+    fn best(&self, side: Side, clients: usize) -> Option<f64> {
+        let rivals = self.cycles.iter().filter(|it| it.side == side && it.clients == clients);
+        rivals.map(|it| it.median.per_s).reduce(f64::max)
+    }
+
+    fn ours_over(&self, side: Side, clients: usize) -> Option<f64> {
+        Some(self.best(Side::Ours, clients)? / self.best(side, clients)?)
+    }
+
+    /// Where there are several cases, the worst counts.
+    fn headlines(&self) -> Vec<Headline> {
+        let core = |name| {
+            let (_, cases) = self.cores.iter().find(|(family, _)| *family == name)?;
+            cases.iter().map(|case| case.ratio).reduce(f64::max)
+        };
+        let aged = self.aged.as_ref();
+        let slowing =
+            aged.map(|it| f64::max(it.cycle_ms[1] / it.cycle_ms[0], it.list_ms[1] / it.list_ms[0]));
+        let all = [
+            ("matrix_vs_parse", core("matrix"), 0.6, false),
+            ("import_vs_parse", core("import"), 1.0, false),
+            ("step_vs_parse", core("step"), 0.1, false),
+            ("cycle_vs_best_peer", self.ours_over(Side::Peer, 1), 4.0, true),
+            ("cycle64_vs_best_peer", self.ours_over(Side::Peer, 64), 12.0, true),
+            ("aged_vs_fresh", slowing, 1.5, false),
+            ("serve_peak_mb", aged.and_then(|it| it.serve_mb), 100.0, false),
+            ("verify_peak_mb", aged.and_then(|it| it.verify_mb), 100.0, false),
+        ];
+        let measured = |(key, value, bound, is_floor): (_, Option<f64>, _, _)| {
+            Some(Headline { key, value: value?, bound, is_floor })
+        };
+        all.into_iter().filter_map(measured).collect()
+    }
+
+    pub(super) fn json(&self) -> Value {
+        let headlines = self.headlines();
+        let mut report = Value::from_iter(headlines.iter().map(|it| (it.key, it.value)));
+        report["missed"] = headlines.iter().filter(|it| !it.holds()).map(|it| it.key).collect();
+        report["cycle_vs_bare_commit"] = json!(self.ours_over(Side::Floor, 1));
+        report["cores"] =
+            self.cores.iter().map(|(family, cases)| (*family, json!(cases))).collect();
+        (report["cycles"], report["aged"]) = (json!(self.cycles), json!(self.aged));
+        report
+    }
+
+    pub(super) fn text(&self) -> String {
+        let mut lines = Vec::new();
+        for (family, Timed { name, parse_us, ours_us, ratio }) in self
+            .cores
+            .iter()
+            .flat_map(|(family, cases)| cases.iter().map(move |case| (family, case)))
+        {
+            lines.push(format!(
+                "{family:7}{name:15}{ours_us:>10.2} µs, parsing {parse_us:>9.2} µs: {ratio:.3}"
+            ));
+        }
+        if !self.cycles.is_empty() {
+            lines.push(format!(
+                "\n{:30}clients  a second   p50 ms   p99 ms    syncs  kB written  kB kept",
+                ""
+            ));
+        }
+        for Standing { name, clients, median: it, .. } in &self.cycles {
+            let cell = |figure: Option<f64>, unit: f64| {
+                figure.map(|it| format!("{:.2}", it / unit)).unwrap_or_default()
+            };
+            let (syncs, written, kept) = (
+                cell(it.syncs_per_cycle, 1.0),
+                cell(it.bytes_written_per_cycle, 1e3),
+                cell(it.bytes_kept_per_cycle, 1e3),
+            );
+            let row = format!(
+                "{name:30}{clients:7}{:10.0}{:9.2}{:9.2}{syncs:>9}{written:>12}{kept:>9}",
+                it.per_s, it.p50_ms, it.p99_ms
+            );
+            lines.push(row.trim_end().into());
+        }
+        lines.extend(
+            self.ours_over(Side::Floor, 1)
+                .map(|it| format!("A cycle takes as long as {:.1} bare commits.", 1.0 / it)),
+        );
+        if let Some(Aged { receipts, store_mb, cycle_ms, list_ms, verify_seconds, .. }) = &self.aged
+        {
+            lines.push(format!("\nAfter 1,000 receipts, and after {receipts} ({store_mb:.0} MB, verified in {verify_seconds:.0} s):"));
+            lines.push(format!("a cycle takes {:.2} and {:.2} ms", cycle_ms[0], cycle_ms[1]));
+            lines.push(format!(
+                "listing 50 pending requests takes {:.2} and {:.2} ms",
+                list_ms[0], list_ms[1]
+            ));
+        }
+        lines.push(String::new());
+        for it in self.headlines() {
+            let (sign, verdict) =
+                (if it.is_floor { '≥' } else { '≤' }, if it.holds() { "holds" } else { "MISSED" });
+            lines.push(format!("{:22}{:8.3}  {sign} {:<5} {verdict}", it.key, it.value, it.bound));
+        }
+        lines.join("\n").trim().into()
+    }
+
+    /// Bars for ours and the peers on SQLite.
+    pub(super) fn chart(&self) -> String {
+        let (mut marks, mut y) = (String::new(), 4);
+        for (clients, title) in [(1, "one client"), (64, "64 clients")] {
+            let is_shown = |it: &&Standing| {
+                it.clients == clients && it.side != Side::Floor && !it.name.contains("PostgreSQL")
+            };
+            let mut bars = Vec::from_iter(self.cycles.iter().filter(is_shown));
+            bars.sort_by(|a, b| b.median.per_s.total_cmp(&a.median.per_s));
+            y += 26;
+            marks += &format!(
+                "<text x=\"16\" y=\"{y}\" font-weight=\"600\">Durable cycles a second on SQLite, {title}</text>\n"
+            );
+            for bar in &bars {
+                y += 24;
+                let (per_s, colour) =
+                    (bar.median.per_s, if bar.side == Side::Peer { "#8a93a2" } else { "#2f5bd3" });
+                let width = per_s / bars[0].median.per_s * 420.0;
+                marks += &format!(
+                    "<text x=\"200\" y=\"{y}\" text-anchor=\"end\">{}</text>\
+                     <rect x=\"210\" y=\"{}\" width=\"{width:.1}\" height=\"16\" rx=\"2\" fill=\"{colour}\"/>\
+                     <text x=\"{:.1}\" y=\"{y}\">{per_s:.0}</text>\n",
+                    bar.name,
+                    y - 12,
+                    width + 218.0
+                );
+            }
+            y += 14;
+        }
+        format!(
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 700 {0}\" width=\"700\" font-family=\"sans-serif\" font-size=\"13\" fill=\"#171b22\">\n\
+             <rect width=\"700\" height=\"{0}\" rx=\"8\" fill=\"#fff\"/>\n{marks}</svg>\n",
+            y + 6
+        )
+    }
+}
