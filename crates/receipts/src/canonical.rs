@@ -1,8 +1,10 @@
 //! The RFC 8785 form of a value.
 
+mod formatter;
+
 use serde::Serialize;
 
-/// A value that has no JSON form, such as a map whose keys are not strings.
+/// A value that has no JSON form, such as a map whose keys are lists, or that repeats one.
 #[derive(Debug, thiserror::Error)]
 #[error("the value has no JSON form: {0}")]
 pub struct NotJson(String);
@@ -10,10 +12,10 @@ pub struct NotJson(String);
 /// The RFC 8785 form of `value`.
 ///
 /// As the RFC demands, every number is an IEEE double: integers past 2^53 are rounded. A NaN or an
-/// infinity inside an array or object is written as `null`. Refuse both beforehand wherever two
+/// infinity is written as `null`. Refuse both beforehand wherever two
 /// inputs must never share a digest.
 pub fn canonical_json(value: &impl Serialize) -> Result<Vec<u8>, NotJson> {
-    serde_json_canonicalizer::to_vec(value).map_err(|error| NotJson(error.to_string()))
+    formatter::to_vec(value).map_err(|error| NotJson(error.to_string()))
 }
 
 /// A member of a flat object, for [`Digest::of_flat`](crate::Digest::of_flat).

@@ -64,6 +64,53 @@ fn member() -> impl Strategy<Value = Value> {
     ]
 }
 
+/// JSON whose objects are written in the order of their lists.
+#[derive(Debug, Clone)]
+enum Unsorted {
+    Leaf(Value),
+    Array(Vec<Unsorted>),
+    Object(Vec<(String, Unsorted)>),
+}
+
+impl serde::Serialize for Unsorted {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Leaf(value) => value.serialize(to),
+            Self::Array(items) => items.serialize(to),
+            Self::Object(members) => {
+                to.collect_map(members.iter().map(|(key, value)| (key, value)))
+            }
+        }
+    }
+}
+
+fn document() -> impl Strategy<Value = Unsorted> {
+    let leaf = prop_oneof![member(), any::<u64>().prop_map(Value::from)].prop_map(Unsorted::Leaf);
+    leaf.prop_recursive(4, 40, 6, |inner| {
+        let key = prop_oneof![text(), "[a !\"\\\\\n\u{e000}\u{10000}]{0,3}"];
+        let members =
+            proptest::collection::btree_map(key, inner.clone(), 0..6).prop_map(Vec::from_iter);
+        prop_oneof![
+            proptest::collection::vec(inner, 0..4).prop_map(Unsorted::Array),
+            members.prop_shuffle().prop_map(Unsorted::Object),
+        ]
+    })
+}
+
+#[test]
+fn an_object_that_repeats_a_key_has_no_canonical_form() {
+    let member = ("a".to_owned(), Unsorted::Leaf(Value::Null));
+    assert!(canonical_json(&Unsorted::Object(vec![member.clone(), member])).is_err());
+}
+
+#[test]
+fn raw_json_is_made_canonical_and_a_numeric_key_is_not_rounded() {
+    let raw =
+        serde_json::value::RawValue::from_string(r#"{ "b": 1.0, "a": [1e2] }"#.into()).unwrap();
+    let map = std::collections::BTreeMap::from([(u64::MAX, raw)]);
+    assert_eq!(canonical_json(&map).unwrap(), br#"{"18446744073709551615":{"a":[100],"b":1}}"#);
+}
+
 fn atom(value: &Value) -> Atom<'_> {
     match value {
         Value::Bool(flag) => Atom::Bool(*flag),
@@ -74,6 +121,11 @@ fn atom(value: &Value) -> Atom<'_> {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8785), failure_persistence: None, ..ProptestConfig::with_cases(2000) })]
+
+    #[test]
+    fn the_canonical_form_is_that_of_an_independent_implementation(document in document()) {
+        prop_assert_eq!(canonical_json(&document).unwrap(), serde_json_canonicalizer::to_vec(&document).unwrap());
+    }
 
     #[test]
     fn the_flat_path_agrees_with_the_general_one(
