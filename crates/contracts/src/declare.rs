@@ -87,77 +87,76 @@ macro_rules! getter {
 
 /// Setters take plain text, which `build` checks, so that a chain needs only one `?`.
 macro_rules! setter {
-    ($(#[$doc:meta])* $key:literal $field:ident: $(one)? $(maybe)? ($of:ty)) => {
-        $(#[$doc])* pub fn $field(self, value: impl std::borrow::Borrow<$of>) -> Self {
-            self.set($key, serde_json::json!(value.borrow()))
-        }
+    ($(#[$doc:meta])* $field:ident: $(one)? $(maybe)? ($of:ty)) => {
+        setter!($(#[$doc])* $field(value: impl std::borrow::Borrow<$of>) = Ok(value.borrow().clone().into()));
     };
-    ($(#[$doc:meta])* $key:literal $field:ident: $(text)? $(maybe_text)? ($of:ty)) => {
-        $(#[$doc])* pub fn $field(self, text: impl AsRef<str>) -> Self {
-            self.set($key, text.as_ref().into())
-        }
+    ($(#[$doc:meta])* $field:ident: $(text)? $(maybe_text)? ($of:ty)) => {
+        setter!($(#[$doc])* $field(text: impl AsRef<str>) = {
+            text.as_ref().parse::<$of>().map(Into::into).map_err(|_| text.as_ref().into())
+        });
     };
-    ($(#[$doc:meta])* $key:literal $field:ident: plain($of:ty)) => {
-        $(#[$doc])* pub fn $field(self, value: $of) -> Self {
-            self.set($key, serde_json::json!(value))
-        }
+    ($(#[$doc:meta])* $field:ident: plain($of:ty)) => {
+        setter!($(#[$doc])* $field(value: $of) = Ok(value));
     };
-    ($(#[$doc:meta])* $key:literal $field:ident: count($($bounds:tt)*)) => {
-        $(#[$doc])* pub fn $field(self, count: u32) -> Self { self.set($key, count.into()) }
+    ($(#[$doc:meta])* $field:ident: count($($bounds:tt)*)) => {
+        setter!($(#[$doc])* $field(count: u32) = crate::wire::Count::new(count));
     };
-    ($(#[$doc:meta])* $key:literal $field:ident: list($of:ty, $($bounds:tt)*)) => {
-        $(#[$doc])*
-        pub fn $field(self, items: impl IntoIterator<Item: std::borrow::Borrow<$of>>) -> Self {
+    ($(#[$doc:meta])* $field:ident: list($of:ty, $($bounds:tt)*)) => {
+        setter!($(#[$doc])* $field(items: impl IntoIterator<Item: std::borrow::Borrow<$of>>) = {
             use std::borrow::Borrow;
-            let json = |item: &$of| serde_json::json!(item);
-            self.set($key, items.into_iter().map(|item| json(item.borrow())).collect())
-        }
+            crate::wire::List::new(items.into_iter().map(|item| <$of>::clone(item.borrow())).collect())
+        });
     };
-    ($(#[$doc:meta])* $key:literal $field:ident: texts($($rest:tt)*)) => {
-        $(#[$doc])* pub fn $field(self, items: impl IntoIterator<Item: AsRef<str>>) -> Self {
-            self.set($key, items.into_iter().map(|item| item.as_ref().to_owned()).collect())
+    ($(#[$doc:meta])* $field:ident: texts($($rest:tt)*)) => {
+        setter!($(#[$doc])* $field(items: impl IntoIterator<Item: AsRef<str>>) = crate::wire::List::parse(items));
+    };
+    ($(#[$doc:meta])* $field:ident($argument:ident: $kind:ty) = $given:expr) => {
+        $(#[$doc])*
+        #[allow(clippy::useless_conversion, reason = "only an optional member needs it")]
+        pub fn $field(mut self, $argument: $kind) -> Self {
+            self.$field = Some($given);
+            self
         }
     };
 }
 
-/// A builder drafts JSON for the reader, so its errors are the importer's. `build` then runs the
-/// `checked_by` function.
+/// A builder keeps what fits as it is. If anything is missing or does not fit, it hands its JSON to
+/// the reader, so that its errors are the importer's. `build` then runs the `checked_by` function.
 macro_rules! builder {
-    ($name:ident [] $($members:tt)*) => {};
+    ($name:ident($fields:ident) [] $($members:tt)*) => {};
     (
-        $name:ident [$vis:vis builder $builder:ident $(, checked_by $check:path)?]
+        $name:ident($fields:ident) [$vis:vis builder $builder:ident $(, checked_by $check:path)?]
         $(fixed $fixed_key:literal = $fixed:expr;)*
         $($(#[$doc:meta])+ $key:literal $field:ident: $form:ident $args:tt,)+
     ) => {
         impl $name {
             /// A builder in which every list is empty and nothing else is set.
             $vis fn builder() -> $builder {
-                let mut draft = serde_json::Map::new();
-                $(draft.insert($fixed_key.into(), $fixed.into());)*
-                $(if <stored!($form $args) as crate::wire::Member>::IS_LIST {
-                    draft.insert($key.into(), serde_json::json!([]));
-                })+
-                $builder(draft)
+                $builder { $($field: crate::wire::Member::unset(),)+ }
             }
         }
 
         #[doc = concat!("The parts of one [`", stringify!($name), "`], checked by `build`.")]
         #[derive(Debug, Clone)]
         #[must_use]
-        $vis struct $builder(serde_json::Map<String, serde_json::Value>);
+        $vis struct $builder { $($field: Option<crate::wire::Given<stored!($form $args)>>,)+ }
 
         impl $builder {
-            $(setter!($(#[$doc])+ $key $field: $form $args);)+
-
-            fn set(mut self, key: &str, value: serde_json::Value) -> Self {
-                self.0.insert(key.into(), value);
-                self
-            }
+            $(setter!($(#[$doc])+ $field: $form $args);)+
 
             /// Checks the bounds and the structure and, for a whole artifact, every rule of meaning
             /// that needs neither the time nor a validator.
             pub fn build(self) -> Result<$name, crate::ImportError> {
-                let built: $name = crate::wire::from_value(&self.0.into())?;
+                let built = match self {
+                    Self { $($field: Some(Ok($field)),)+ } => $name(std::sync::Arc::new($fields { $($field,)+ })),
+                    Self { $($field,)+ } => {
+                        let fixed: &[(&str, &str)] = &[$(($fixed_key, $fixed)),*];
+                        let fixed = fixed.iter().map(|(key, word)| Some((*key, (*word).into())));
+                        let given = [$(crate::wire::as_json($key, $field)),+];
+                        crate::wire::from_value(&fixed.chain(given).flatten().collect())?
+                    }
+                };
+                crate::wire::Measure::size(&built).check()?;
                 $($check(&built.clone().into())?;)?
                 Ok(built)
             }
@@ -186,7 +185,7 @@ macro_rules! record {
         }
 
         builder! {
-            $name [$($vis builder $builder $(, checked_by $check)?)?]
+            $name($fields) [$($vis builder $builder $(, checked_by $check)?)?]
             $(fixed $fixed_key = $fixed;)*
             $($(#[$doc])+ $key $field: $form $args,)+
         }

@@ -10,7 +10,7 @@ mod size;
 mod tape;
 
 pub use node::{Node, Object};
-pub(crate) use parts::{Count, List, Member};
+pub(crate) use parts::{Count, Given, List, Member, as_json};
 use serde::{Deserializer, de::Error};
 use serde_json::Value;
 pub use size::{Measure, Size};
