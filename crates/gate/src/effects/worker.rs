@@ -17,7 +17,7 @@ use super::{
     policy::subjects::Outlet,
     tx::{
         claim::{Inspection, Step},
-        report::Evidence,
+        report::{Evidence, Sequel},
     },
 };
 use crate::{
@@ -32,17 +32,20 @@ impl Gate {
     /// one that was lost. It is safe beside any number of dispatchers, and gives the request as it
     /// then stands, which is still `approved` if another worker has it or the gate is frozen.
     pub async fn dispatch(&self, id: &RequestId) -> Result<Answer<Request>, Error> {
-        or_refuse!(self.work(id, None).await?);
-        self.request(id).await
+        match or_refuse!(self.work(id, None).await?) {
+            Some(ended) => Ok(Ok(ended)),
+            None => self.request(id).await,
+        }
     }
 
-    /// `stopping` is a long-lived dispatcher's signal to claim nothing more.
+    /// `stopping` is a long-lived dispatcher's signal to claim nothing more. It gives the request if
+    /// this worker ended it.
     #[tracing::instrument(name = "effect", skip_all, fields(request = %id))]
     pub(super) async fn work(
         &self,
         id: &RequestId,
         stopping: Option<&AtomicBool>,
-    ) -> Result<Answer<()>, Error> {
+    ) -> Result<Answer<Option<Request>>, Error> {
         let mut inspection = None;
         while !stopping.is_some_and(|stopping| stopping.load(Relaxed)) {
             let asked = Instant::now();
@@ -75,11 +78,13 @@ impl Gate {
                     (effect.attempt, Evidence::finding(finding, outlet.target.identity.fenced))
                 }
             };
-            if !or_refuse!(self.report(id, attempt, &evidence, stopping).await?) {
-                break;
+            match or_refuse!(self.report(id, attempt, &evidence, stopping).await?) {
+                Sequel::Soon => {}
+                Sequel::Later => break,
+                Sequel::Ended(request) => return Ok(Ok(Some(*request))),
             }
         }
-        Ok(Ok(()))
+        Ok(Ok(None))
     }
 
     /// A tool has no values to see, but its interface may have changed since the approval.
@@ -139,7 +144,7 @@ impl Gate {
         attempt: u32,
         evidence: &Evidence,
         stopping: Option<&AtomicBool>,
-    ) -> Result<Answer<bool>, Error> {
+    ) -> Result<Answer<Sequel>, Error> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(20));
         loop {
             let error = match self

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use pawl_store::{Read, View};
+use pawl_store::{Commit, Read, View};
 use tokio::{sync::Notify, time::Instant};
 
 use super::Gate;
@@ -87,6 +87,13 @@ impl<'a> Scope<'a> {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stored {
+    Nothing,
+    Applied,
+    Conflict,
+}
+
 impl Gate {
     /// `rule` may run many times, and only its last run counts. A conflict means that another
     /// process has got somewhere, so contention is never an error.
@@ -101,6 +108,26 @@ impl Gate {
             Some(_) => Some(post.turn.lock().await),
             None => None,
         };
+        if let Some(operation) = operation
+            && let Some(memo) = self.0.memos.take(&stream, &read)
+        {
+            let ((read, view), policy) =
+                (memo.into_reading(&stream, self.0.store.now().await?), self.policy());
+            let sight = Sight {
+                setup: &self.0.setup,
+                policy: &policy,
+                read: &read,
+                view: &view,
+                active: Active::of(&view)?,
+            };
+            let mut tx = Tx::begin(&sight, subject, self.0.setup.commit())?;
+            if let Ok(output) = rule(&mut tx)
+                && self.store_tx(tx.seal(operation), &sight, &stream, &post).await?
+                    == Stored::Applied
+            {
+                return Ok(Ok(output));
+            }
+        }
         loop {
             let view = self.0.store.read(&read).await?;
             let (policy, active) = self.policy_for(&view)?;
@@ -128,24 +155,32 @@ impl Gate {
                     return Err(Error::missing(&stream, &format!("a way to end {id}")));
                 }
             };
-            let (commit, aftermath) = tx.seal(operation);
-            if commit.writes().next().is_some() {
-                if !try_commit(&*self.0.store, &commit).await? {
-                    continue;
-                }
-                self.announce(&post, aftermath);
-            }
-            if let Some(output) = output {
+            let stored = self.store_tx(tx.seal(operation), &sight, &stream, &post).await?;
+            if let Some(output) = output.filter(|_| stored != Stored::Conflict) {
                 return Ok(Ok(output));
             }
         }
     }
 
-    pub(super) fn announce(
+    async fn store_tx(
         &self,
+        (commit, aftermath): (Commit, Aftermath),
+        sight: &Sight<'_>,
+        stream: &str,
         post: &Post,
-        Aftermath { attention, work_is_due, transitions }: Aftermath,
-    ) {
+    ) -> Result<Stored, Error> {
+        if commit.writes().next().is_none() {
+            return Ok(Stored::Nothing);
+        }
+        if !try_commit(&*self.0.store, &commit).await? {
+            return Ok(Stored::Conflict);
+        }
+        self.0.memos.note(stream, (sight.read, sight.view), &commit);
+        self.announce(post, aftermath);
+        Ok(Stored::Applied)
+    }
+
+    fn announce(&self, post: &Post, Aftermath { attention, work_is_due, transitions }: Aftermath) {
         for moved in &transitions {
             tracing::info!(request = %moved.request, status = %moved.status, reason = moved.reason, "request moved");
         }

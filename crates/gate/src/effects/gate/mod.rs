@@ -5,6 +5,7 @@ pub(super) mod builder;
 pub(super) mod driver;
 pub(super) mod list;
 pub(super) mod log;
+mod memo;
 pub(super) mod overview;
 
 use std::{
@@ -16,6 +17,7 @@ use std::{
 
 pub(crate) use builder::Setup;
 use driver::{Posts, Scope, lock};
+use memo::Memos;
 use pawl_control::Values;
 use pawl_store::{Read, Store};
 use serde_json::Value;
@@ -48,6 +50,7 @@ pub(crate) struct Shared {
     pub(super) setup: Setup,
     policy: Mutex<Held>,
     posts: Posts,
+    memos: Memos,
     /// Wakes a dispatcher of this process.
     pub(super) work: Notify,
 }
@@ -61,7 +64,14 @@ struct Held {
 impl Shared {
     fn new(store: Arc<dyn Store>, policy: Policy, setup: Setup) -> Self {
         let policy = Mutex::new(Held { policy, tried: None });
-        Self { store, setup, policy, posts: Posts::default(), work: Notify::new() }
+        Self {
+            store,
+            setup,
+            policy,
+            posts: Posts::default(),
+            memos: Memos::default(),
+            work: Notify::new(),
+        }
     }
 }
 
@@ -138,7 +148,8 @@ impl Gate {
         id: &RequestId,
         signed: &SignedVote,
     ) -> Result<Answer<Request>, Error> {
-        let scope = Scope::request(id).with([change_key(id)]).writing(signed.vote.act.as_str());
+        let change = matches!(id.subject(), Subject::Scenario(_)).then(|| change_key(id));
+        let scope = Scope::request(id).with(change).writing(signed.vote.act.as_str());
         self.transact(scope, |tx| tx.decide(id, signed)).await
     }
 

@@ -10,7 +10,7 @@ use super::{
     lifecycle::Ending,
 };
 use crate::{
-    Basis, Content, Error, Finding, Observation, RequestId, Status,
+    Basis, Content, Error, Finding, Observation, Request, RequestId, Status,
     effects::{
         journal::{Event, Source, result_digest},
         records::{Phase, Record, Watch, result_key},
@@ -105,14 +105,22 @@ impl Evidence {
     }
 }
 
+/// What follows a report, for its worker.
+pub(crate) enum Sequel {
+    Soon,
+    /// Nothing, or nothing that is worth waiting for.
+    Later,
+    Ended(Box<Request>),
+}
+
 impl Tx<'_> {
-    /// Takes evidence under any policy, and while frozen. Gives whether there is more to do soon.
+    /// Takes evidence under any policy, and while frozen.
     pub(crate) fn report(
         &mut self,
         id: &RequestId,
         attempt: u32,
         evidence: &Evidence,
-    ) -> Result<bool, Stop> {
+    ) -> Result<Sequel, Stop> {
         let (mut record, content) = (self.stored(id)?, self.content(id)?);
         let is_latest = record.effect.attempts.len() == attempt as usize;
         let index = (attempt as usize).saturating_sub(1);
@@ -121,7 +129,7 @@ impl Tx<'_> {
                 Error::missing(&self.stream, &format!("attempt {attempt} of {id}"))
             })?;
         if evidence.source == Source::Worker && std::mem::replace(&mut known.answered, true) {
-            return Ok(false);
+            return Ok(Sequel::Later);
         }
         let concluded = known.happened;
         let is_awaited = is_latest
@@ -132,15 +140,18 @@ impl Tx<'_> {
         if is_awaited {
             self.take(&mut record, content.as_ref(), evidence)?;
         } else if !self.take_late(&mut record, content.as_ref(), attempt, concluded, evidence)? {
-            return Ok(false);
+            return Ok(Sequel::Later);
         }
         let has_more = match record.effect.phase {
             Some(Phase::Ready { .. }) => is_awaited,
             Some(Phase::Looking { due, .. }) => due <= self.now_ms(),
             _ => false,
         };
-        self.conclude(record, content)?;
-        Ok(has_more)
+        Ok(match self.conclude(record, content)? {
+            _ if has_more => Sequel::Soon,
+            request if request.status.is_open() => Sequel::Later,
+            request => Sequel::Ended(Box::new(request)),
+        })
     }
 
     /// Evidence about the attempt that the request is waiting on.
