@@ -119,6 +119,19 @@ test("a call that repeats a recent one says so", async () => {
   await lead.sees(".notice", `The same call ran recently. ${first.id}`);
 });
 
+test("an approval is refused if the same call ran while it was on the screen", async () => {
+  const args = { to: "nobody" };
+  const shown = await site.call("tools_echo", args);
+  await lead.open(shown);
+  const unwarned = await lead.withhold("Approve", "/decisions");
+  site.approve("oncall", await site.callAs("other", "tools_echo", args));
+  await site.unchangedBy(async () => assert.equal((await lead.post("/decisions", unwarned)).reason, "RAN_MEANWHILE"));
+  await lead.sees("#decision", "would repeat a call that has run");
+  await lead.open(shown);
+  await lead.submit("Approve");
+  await lead.sees("#progress", "done");
+});
+
 test("the keyboard alone leads from the inbox to an approval", async () => {
   const { page } = lead;
   const request = await site.propose({ max_parallel: 9 });

@@ -14,6 +14,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 
 export const TOKEN = `pawl_${"0123456789abcdef".repeat(4)}`;
@@ -129,6 +130,14 @@ export class Site {
     const result = await this.agent.callTool({ name, arguments: args });
     assert.ok(!result.isError, JSON.stringify(result));
     return result.structuredContent;
+  }
+
+  /** A call by another agent, on standard input and output. */
+  async callAs(agent, name, args) {
+    const client = new Client({ name: agent, version: "1" });
+    const program = { command: given("PAWL"), args: ["mcp", "--agent", agent], cwd: this.folder, stderr: "ignore" };
+    await client.connect(new StdioClientTransport(program));
+    return client.callTool({ name, arguments: args }).then((it) => it.structuredContent).finally(() => client.close());
   }
 
   propose = (change, scenario = "release") => this.call(`propose_${scenario}`, { rationale: "It is time.", ...change });

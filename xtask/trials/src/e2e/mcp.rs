@@ -13,8 +13,10 @@ use tempfile::TempDir;
 
 use super::{
     Run,
-    tools::{CLIENTS, Tools, succeed},
+    tools::{CLIENTS, Tools},
 };
+
+use crate::built::succeed;
 
 pub(super) fn suite(run: &mut Run) -> Result<()> {
     let Tools { pawl, folder: tools } = run.tools()?;

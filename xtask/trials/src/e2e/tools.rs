@@ -3,10 +3,12 @@
 use std::{
     fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::Command,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
+
+use crate::built::{succeed, target_folder};
 
 pub(super) const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/clients");
 
@@ -20,8 +22,7 @@ pub(super) struct Tools {
 impl Tools {
     pub(super) fn install() -> Result<Self> {
         let pawl = crate::built::pawl("dev")?;
-        let target = pawl.ancestors().nth(2).context("the binary is in no target folder")?;
-        let folder = target.join("e2e");
+        let folder = target_folder()?.join("e2e");
         copy(Path::new(CLIENTS), &folder)?;
         let install = ["install", "--silent", "--no-audit", "--no-fund"];
         succeed(Command::new("npm").args(install).current_dir(&folder))?;
@@ -45,12 +46,4 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Runs a command that must succeed, and gives what it printed.
-pub(super) fn succeed(command: &mut Command) -> Result<Vec<u8>> {
-    let output =
-        command.stderr(Stdio::inherit()).output().with_context(|| format!("{command:?}"))?;
-    ensure!(output.status.success(), "{command:?} ended with {}", output.status);
-    Ok(output.stdout)
 }
