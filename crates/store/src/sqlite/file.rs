@@ -77,12 +77,15 @@ fn pause(since: Instant) -> bool {
 }
 
 fn configure_writer(db: &Connection, path: &Path) -> Result<(), StoreError> {
+    // A commit touches a dozen pages whatever their size, so small ones mean less to write and sync.
+    // The size takes effect only in a new file.
     db.execute_batch(
-        "PRAGMA synchronous = FULL;
+        "PRAGMA page_size = 2048;
+         PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
          PRAGMA secure_delete = ON;
          PRAGMA cache_size = -16384;
-         PRAGMA wal_autocheckpoint = 4096;
+         PRAGMA wal_autocheckpoint = 8192;
          PRAGMA journal_size_limit = 67108864;",
     )
     .map_err(|error| explain(path, error))?;

@@ -13,7 +13,7 @@ use std::{
         atomic::{AtomicU64, Ordering},
     },
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use async_trait::async_trait;
@@ -34,7 +34,24 @@ const READERS: usize = 4;
 /// The most commits and leases in one transaction, which bounds how long other processes wait.
 const BATCH: usize = 256;
 
+/// Waking a thread can take as long as a sync does on a fast disk. So the writer stays awake this
+/// long after its last job, and a caller that finds it so stays awake this long for the answer.
+const LINGER: Duration = Duration::from_micros(500);
+/// The most records in a read that the writer may do while it has nothing else to.
+const SMALL_READ: usize = 16;
+
 type Query = Box<dyn FnOnce(&Connection) + Send>;
+
+enum Task {
+    Write(Job),
+    Read(Query),
+}
+
+impl From<Query> for Task {
+    fn from(query: Query) -> Self {
+        Self::Read(query)
+    }
+}
 
 /// A durable store in one SQLite file, which many processes on one machine may share.
 ///
@@ -47,7 +64,7 @@ struct Shared {
     path: PathBuf,
     // Dropped in this order, so that the writer closes last and folds the WAL into the file.
     readers: Pool<Query>,
-    writer: Pool<Job>,
+    writer: Pool<Task>,
     syncs: Arc<AtomicU64>,
 }
 
@@ -81,22 +98,48 @@ impl SqliteStore {
         &self,
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
+        self.query_sized(false, query).await
+    }
+
+    /// A small one goes to the writer if that is awake and idle, since its cache is also the warm one.
+    async fn query_sized<T: Send + 'static>(
+        &self,
+        is_small: bool,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
-        self.0.readers.push(Box::new(move |db| {
+        let query: Query = Box::new(move |db| {
             if !reply.is_closed() {
                 drop(reply.send(queries::in_snapshot(db, query)));
             }
-        }));
-        answer.await.map_err(stopped)?.map_err(|error| file::explain(&self.0.path, error))
+        });
+        let offered = if is_small { self.0.writer.offer(query) } else { Err(query) };
+        let is_near = offered.map_err(|query| self.0.readers.push(query)).is_ok();
+        receive(answer, is_near)
+            .await
+            .map_err(stopped)?
+            .map_err(|error| file::explain(&self.0.path, error))
     }
+}
+
+/// An answer that is near is awaited without sleeping, though other tasks still get their turns.
+async fn receive<T>(
+    answer: oneshot::Receiver<T>,
+    is_near: bool,
+) -> Result<T, oneshot::error::RecvError> {
+    let since = Instant::now();
+    while is_near && answer.is_empty() && since.elapsed() < LINGER {
+        tokio::task::yield_now().await;
+    }
+    answer.await
 }
 
 impl Shared {
     fn open(path: PathBuf) -> Result<Self, StoreError> {
         let syncs = Arc::default();
         let mut writing = Writer::new(file::open_writer(&path)?, path.clone(), Arc::clone(&syncs));
-        let (mut writer, mut readers) = (Pool::new(), Pool::new());
-        writer.spawn("pawl-writer", BATCH, move |jobs| writing.run(jobs)).map_err(no_thread)?;
+        let (mut writer, mut readers) = (Pool::new(LINGER), Pool::new(Duration::ZERO));
+        writer.spawn("pawl-writer", BATCH, move |tasks| writing.work(tasks)).map_err(no_thread)?;
         for _ in 0..READERS {
             let db = file::open_reader(&path).map_err(|error| file::explain(&path, error))?;
             let work = move |queries: Vec<Query>| queries.into_iter().for_each(|query| query(&db));
@@ -116,8 +159,11 @@ impl fmt::Debug for SqliteStore {
 impl Store for SqliteStore {
     async fn read(&self, read: &Read) -> Result<View, StoreError> {
         read.check()?;
-        let read = read.clone();
-        self.query(move |db| queries::view(db, &read)).await
+        let (is_small, read) = (
+            read.streams().map(|(_, keys)| 1 + keys.count()).sum::<usize>() <= SMALL_READ,
+            read.clone(),
+        );
+        self.query_sized(is_small, move |db| queries::view(db, &read)).await
     }
 
     async fn commit(&self, commit: &Commit) -> Result<(), CommitError> {
@@ -131,8 +177,8 @@ impl Store for SqliteStore {
             return if holds { Ok(()) } else { Err(CommitError::Conflict) };
         }
         let (reply, outcome) = oneshot::channel();
-        self.0.writer.push(Job::Commit(commit, reply));
-        outcome.await.map_err(|error| CommitError::Unknown(stopped(error)))?
+        let is_near = self.0.writer.push(Task::Write(Job::Commit(commit, reply)));
+        receive(outcome, is_near).await.map_err(|error| CommitError::Unknown(stopped(error)))?
     }
 
     async fn records(&self, scan: &Scan) -> Result<Vec<Record>, StoreError> {
@@ -180,7 +226,7 @@ impl Store for SqliteStore {
             return Ok(Vec::new());
         }
         let (reply, leased) = oneshot::channel();
-        self.0.writer.push(Job::Lease(Lease { queues, limit, millis }, reply));
+        self.0.writer.push(Task::Write(Job::Lease(Lease { queues, limit, millis }, reply)));
         leased.await.map_err(stopped)?
     }
 

@@ -5,6 +5,7 @@ use std::{
     io,
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 
 /// Dropping it waits until the jobs are done and each thread has dropped its worker.
@@ -16,17 +17,30 @@ pub(super) struct Pool<T> {
 struct Queue<T> {
     state: Mutex<State<T>>,
     changed: Condvar,
+    linger: Duration,
 }
 
 struct State<T> {
     jobs: VecDeque<T>,
+    /// A thread has nothing to do, and has not gone to sleep yet.
+    lingering: bool,
     closed: bool,
 }
 
+impl<T> State<T> {
+    fn is_idle(&self) -> bool {
+        self.jobs.is_empty() && !self.closed
+    }
+}
+
 impl<T: Send + 'static> Pool<T> {
-    pub fn new() -> Self {
-        let state = Mutex::new(State { jobs: VecDeque::new(), closed: false });
-        Self { queue: Arc::new(Queue { state, changed: Condvar::new() }), threads: Vec::new() }
+    /// A thread that runs out of jobs looks for more for `linger` before it sleeps.
+    pub fn new(linger: Duration) -> Self {
+        let state = Mutex::new(State { jobs: VecDeque::new(), lingering: false, closed: false });
+        Self {
+            queue: Arc::new(Queue { state, changed: Condvar::new(), linger }),
+            threads: Vec::new(),
+        }
     }
 
     /// Adds a thread that hands `worker` whatever jobs are waiting, up to `batch` at a time.
@@ -45,9 +59,24 @@ impl<T: Send + 'static> Pool<T> {
         Ok(())
     }
 
-    pub fn push(&self, job: T) {
-        self.queue.lock().jobs.push_back(job);
+    /// Gives whether a thread was awake with nothing else to do.
+    pub fn push(&self, job: T) -> bool {
+        let mut state = self.queue.lock();
+        let is_next = state.lingering && state.jobs.is_empty();
+        state.jobs.push_back(job);
+        drop(state);
         self.queue.changed.notify_one();
+        is_next
+    }
+
+    /// Adds the job only if a thread is awake with nothing else to do, and otherwise gives it back.
+    pub fn offer<J: Into<T>>(&self, job: J) -> Result<(), J> {
+        let mut state = self.queue.lock();
+        if !(state.lingering && state.jobs.is_empty()) {
+            return Err(job);
+        }
+        state.jobs.push_back(job.into());
+        Ok(())
     }
 }
 
@@ -58,9 +87,18 @@ impl<T> Queue<T> {
 
     /// Waits for jobs. Gives `None` once the queue is closed and empty.
     fn take(&self, most: usize) -> Option<Vec<T>> {
-        let idle = |state: &mut State<T>| state.jobs.is_empty() && !state.closed;
-        let mut state =
-            self.changed.wait_while(self.lock(), idle).unwrap_or_else(PoisonError::into_inner);
+        let (mut state, since) = (self.lock(), Instant::now());
+        while state.is_idle() && since.elapsed() < self.linger {
+            state.lingering = true;
+            drop(state);
+            thread::yield_now();
+            state = self.lock();
+        }
+        state.lingering = false;
+        state = self
+            .changed
+            .wait_while(state, |state| state.is_idle())
+            .unwrap_or_else(PoisonError::into_inner);
         let count = state.jobs.len().min(most);
         (count > 0).then(|| state.jobs.drain(..count).collect())
     }

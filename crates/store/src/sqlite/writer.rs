@@ -12,7 +12,7 @@ use rusqlite::Connection;
 use tokio::sync::oneshot::Sender;
 
 use super::{
-    file,
+    Task, file,
     queries::{self, Head, execute, signed},
 };
 use crate::{Change, Commit, CommitError, Due, StoreError, Write, system_time};
@@ -64,8 +64,21 @@ impl Writer {
         Self { db, path, syncs, syncing: false }
     }
 
+    /// Reads come first, so that none waits for a sync.
+    pub fn work(&mut self, tasks: Vec<Task>) {
+        let job = |task| match task {
+            Task::Write(job) => Some(job),
+            Task::Read(query) => {
+                query(&self.db);
+                None
+            }
+        };
+        let jobs = tasks.into_iter().filter_map(job).collect();
+        self.run(jobs);
+    }
+
     /// Runs the jobs in one transaction, and answers each.
-    pub fn run(&mut self, mut jobs: Vec<Job>) {
+    fn run(&mut self, mut jobs: Vec<Job>) {
         jobs.retain(Job::is_awaited);
         if jobs.is_empty() {
             return;
