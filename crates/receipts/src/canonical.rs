@@ -35,7 +35,7 @@ pub enum Atom<'a> {
 /// The same bytes as [`canonical_json`] gives for a flat object, without building or buffering it.
 pub(crate) fn write_flat(members: &mut [(&str, Atom<'_>)], out: &mut Vec<u8>) {
     // Byte order is UTF-16 order as long as the keys are ASCII.
-    if !members.is_sorted_by(|a, b| a.0.is_ascii() && a.0 < b.0) {
+    if !members.is_sorted_by(|a, b| a.0.is_ascii() && a.0.bytes().lt(b.0.bytes())) {
         members.sort_by(|a, b| a.0.encode_utf16().cmp(b.0.encode_utf16()));
     }
     out.push(b'{');
@@ -49,6 +49,9 @@ pub(crate) fn write_flat(members: &mut [(&str, Atom<'_>)], out: &mut Vec<u8>) {
             Atom::Text(text) => write_text(text, out),
             Atom::Bool(true) => out.extend_from_slice(b"true"),
             Atom::Bool(false) => out.extend_from_slice(b"false"),
+            Atom::Number(number) if f64::from(number as i32) == number => {
+                write_json(number as i32, out)
+            }
             Atom::Number(number) if number.is_finite() => {
                 out.extend_from_slice(ryu_js::Buffer::new().format_finite(number).as_bytes());
             }
@@ -60,6 +63,18 @@ pub(crate) fn write_flat(members: &mut [(&str, Atom<'_>)], out: &mut Vec<u8>) {
 
 /// `serde_json` escapes exactly the characters that RFC 8785 does, in the same way.
 fn write_text(text: &str, out: &mut Vec<u8>) {
-    // Writing a string into a vector cannot fail.
-    let _ = serde_json::to_writer(out, text);
+    // With no early exit, the bytes are tested many at a time.
+    if text.bytes().fold(true, |all, byte| all & (byte >= b' ') & (byte != b'"') & (byte != b'\\'))
+    {
+        out.push(b'"');
+        out.extend_from_slice(text.as_bytes());
+        out.push(b'"');
+    } else {
+        write_json(text, out);
+    }
+}
+
+fn write_json(value: impl Serialize, out: &mut Vec<u8>) {
+    // Writing a string or an integer into a vector cannot fail.
+    let _ = serde_json::to_writer(out, &value);
 }

@@ -29,11 +29,25 @@ impl<'a> Call<'a> {
     pub fn propose(input: &'a Value) -> Self {
         let parse = || {
             let object = input.as_object().filter(|object| object.len() == 5)?;
-            let text = |key| object.get(key)?.as_str();
-            let value = scalar(object.get("value")?);
-            let proposal =
-                Proposal::new(text("request_id")?, text("field")?, value, text("rationale")?);
-            Some(Parsed::Proposal { scenario: text("scenario")?, proposal })
+            // One pass costs less than five searches.
+            let [mut request_id, mut scenario, mut field, mut value, mut rationale] = [None; 5];
+            for (key, member) in object {
+                *match key.as_str() {
+                    "request_id" => &mut request_id,
+                    "scenario" => &mut scenario,
+                    "field" => &mut field,
+                    "value" => &mut value,
+                    "rationale" => &mut rationale,
+                    _ => return None,
+                } = Some(member);
+            }
+            let proposal = Proposal::new(
+                request_id?.as_str()?,
+                field?.as_str()?,
+                scalar(value?),
+                rationale?.as_str()?,
+            );
+            Some(Parsed::Proposal { scenario: scenario?.as_str()?, proposal })
         };
         let malformed = Parsed::Other(Command::Malformed("propose", &Refusal::InvalidInput));
         Self { source: input, parsed: parse().unwrap_or(malformed) }
@@ -41,9 +55,9 @@ impl<'a> Call<'a> {
 
     /// An [`Arm`](crate::op::Arm), from `id` and `operation`. Never offer it to an agent.
     pub fn arm(input: &'a Value) -> Self {
-        let decision = input["operation"]
-            .as_str()
-            .and_then(|_| Decision::deserialize(&input["operation"]).ok());
+        let decision = Some(&input["operation"])
+            .filter(|it| it.is_string())
+            .and_then(|it| Decision::deserialize(it).ok());
         let command =
             input["id"].as_str().zip(decision).map(|(id, decision)| Command::Arm(id, decision));
         Self::new(input, command.unwrap_or(Command::Malformed("arm", &Refusal::InvalidArmRequest)))

@@ -20,7 +20,7 @@ pub(super) fn to_vec(value: &impl Serialize) -> serde_json::Result<Vec<u8>> {
         members: Vec::with_capacity(32),
         objects: Vec::new(),
         in_key: false,
-        spare: Vec::new(),
+        spare: Vec::with_capacity(1024),
     };
     value.serialize(&mut Serializer::with_formatter(Shared(&out), formatter))?;
     Ok(out.into_inner())
@@ -52,14 +52,22 @@ struct Member {
     key_end: usize,
     /// Its key is ASCII with no escape, so its bytes sort as its UTF-16 does.
     is_plain: bool,
+    /// The key's first eight bytes, which settle most comparisons.
+    head: u64,
 }
 
 impl Member {
+    #[inline]
     fn order(&self, other: &Self, out: &[u8]) -> Ordering {
         if self.is_plain && other.is_plain {
             let key = |it: &Self| &out[it.whole.start + 1..it.key_end - 1];
-            return key(self).cmp(key(other));
+            return self.head.cmp(&other.head).then_with(|| key(self).cmp(key(other)));
         }
+        self.order_decoded(other, out)
+    }
+
+    #[cold]
+    fn order_decoded(&self, other: &Self, out: &[u8]) -> Ordering {
         let key = |it: &Self| {
             serde_json::from_slice::<String>(&out[it.whole.start..it.key_end]).unwrap_or_default()
         };
@@ -122,7 +130,7 @@ impl Formatter for Canonical<'_> {
             to.write_all(b",")?;
         }
         let at = self.out.borrow().len();
-        self.members.push(Member { whole: at..at, key_end: at, is_plain: false });
+        self.members.push(Member { whole: at..at, key_end: at, is_plain: false, head: 0 });
         self.in_key = true;
         Ok(())
     }
@@ -130,8 +138,11 @@ impl Formatter for Canonical<'_> {
     fn end_object_key<W: ?Sized + Write>(&mut self, _: &mut W) -> io::Result<()> {
         if let (Some(member), out) = (self.members.last_mut(), self.out.borrow()) {
             member.key_end = out.len();
+            let key = &out[member.whole.start + 1..member.key_end - 1];
             member.is_plain =
-                out[member.whole.start..].iter().all(|byte| byte.is_ascii() && *byte != b'\\');
+                key.iter().fold(true, |all, byte| all & byte.is_ascii() & (*byte != b'\\'));
+            member.head =
+                u64::from_be_bytes(std::array::from_fn(|at| key.get(at).copied().unwrap_or(0)));
         }
         self.in_key = false;
         Ok(())
