@@ -29,7 +29,9 @@ fn request_key(id: &str) -> String {
     reason = "stored types have only string keys, and a vector takes any write"
 )]
 pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("a stored type has a JSON form")
+    let mut bytes = Vec::with_capacity(1024);
+    serde_json::to_writer(&mut bytes, value).expect("a stored type has a JSON form");
+    bytes
 }
 
 /// The RFC 8785 form of a stored type.

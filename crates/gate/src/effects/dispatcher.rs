@@ -61,9 +61,10 @@ impl Crew {
         let task = self.tasks.spawn(async move {
             match is_timer {
                 true => gate.request(&request).await.map(|answer| answer.map(drop)),
-                false => {
-                    gate.work(&request, stopping.as_deref()).await.map(|answer| answer.map(drop))
-                }
+                false => gate
+                    .work(&request, None, stopping.as_deref())
+                    .await
+                    .map(|answer| answer.map(drop)),
             }
         });
         *self.busy.entry(lot.clone()).or_default() += 1;

@@ -28,7 +28,7 @@ pub(crate) const OPEN: &str = "open/";
 pub(crate) const TIMERS: &str = "timers";
 
 pub(crate) fn record_key(id: &RequestId) -> String {
-    format!("{REQUESTS}{}", id.suffix())
+    id.after(&[REQUESTS])
 }
 
 pub(crate) fn content_key(id: &RequestId) -> String {

@@ -21,7 +21,8 @@ use super::{
     },
 };
 use crate::{
-    Answer, Claim, Effect, Error, Finding, Gate, Observation, Request, RequestId, Subject,
+    Answer, Claim, Effect, Error, Finding, Gate, Observation, Request, RequestId, SignedVote,
+    Status, Subject,
 };
 
 /// How long a worker that must finish goes on offering its answer to a store that is down.
@@ -32,29 +33,65 @@ impl Gate {
     /// one that was lost. It is safe beside any number of dispatchers, and gives the request as it
     /// then stands, which is still `approved` if another worker has it or the gate is frozen.
     pub async fn dispatch(&self, id: &RequestId) -> Result<Answer<Request>, Error> {
-        match or_refuse!(self.work(id, None).await?) {
+        self.finish(id, None).await
+    }
+
+    /// [`decide`](Self::decide), and then [`dispatch`](Self::dispatch), for a host that sends what
+    /// it approves. If the target has nothing to [observe](crate::Executor::observe) in between, the
+    /// approval and the claim share a commit, and so a sync. A refusal means that the vote did not count.
+    pub async fn decide_and_dispatch(
+        &self,
+        id: &RequestId,
+        signed: &SignedVote,
+    ) -> Result<Answer<Request>, Error> {
+        let asked = Instant::now();
+        let claimed =
+            self.transact(Scope::vote(id).writing("claim"), |tx| tx.approve_and_claim(id, signed));
+        if let Ok(send) = claimed.await? {
+            return self.finish(id, Some((asked, send))).await;
+        }
+        match or_refuse!(self.decide(id, signed).await?) {
+            decided if decided.status == Status::Approved => {
+                Ok(self.dispatch(id).await?.or(Ok(decided)))
+            }
+            decided => Ok(Ok(decided)),
+        }
+    }
+
+    async fn finish(
+        &self,
+        id: &RequestId,
+        claimed: Option<(Instant, Step)>,
+    ) -> Result<Answer<Request>, Error> {
+        match or_refuse!(self.work(id, claimed, None).await?) {
             Some(ended) => Ok(Ok(ended)),
             None => self.request(id).await,
         }
     }
 
-    /// `stopping` is a long-lived dispatcher's signal to claim nothing more. It gives the request if
-    /// this worker ended it.
+    /// Gives the request if this worker ended it. `claimed` is a first step that is stored already,
+    /// and `stopping` a long-lived dispatcher's signal to claim nothing more.
     #[tracing::instrument(name = "effect", skip_all, fields(request = %id))]
     pub(super) async fn work(
         &self,
         id: &RequestId,
+        mut claimed: Option<(Instant, Step)>,
         stopping: Option<&AtomicBool>,
     ) -> Result<Answer<Option<Request>>, Error> {
         let mut inspection = None;
         while !stopping.is_some_and(|stopping| stopping.load(Relaxed)) {
-            let asked = Instant::now();
-            let seen = inspection.take();
-            // An error here leaves a claim that may or may not be stored, and nothing is sent on it.
-            let step = self
-                .transact(Scope::request(id).writing("claim"), |tx| tx.next_step(id, seen.as_ref()))
-                .await?;
-            let (attempt, evidence) = match or_refuse!(step) {
+            let (asked, step) = match claimed.take() {
+                Some(claimed) => claimed,
+                None => {
+                    let (asked, seen) = (Instant::now(), inspection.take());
+                    // An error here leaves a claim that may or may not be stored, and nothing is sent on it.
+                    let step = self.transact(Scope::request(id).writing("claim"), |tx| {
+                        tx.next_step(id, seen.as_ref())
+                    });
+                    (asked, or_refuse!(step.await?))
+                }
+            };
+            let (attempt, evidence) = match step {
                 Step::Idle => break,
                 Step::Pause(ms) => {
                     sleep(Duration::from_millis(ms.unsigned_abs())).await;

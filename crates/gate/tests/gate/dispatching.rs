@@ -205,3 +205,26 @@ async fn a_target_whose_readiness_check_panics_is_not_claimed_and_stops_no_other
     assert_eq!(rig.dispatch(&stuck.id).await.unwrap().unwrap_err().reason(), "TARGET_NOT_READY");
     assert_eq!((rig.now(&stuck).await.attempts, rig.writes()), (0, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn what_a_gate_remembers_of_its_last_commit_never_outweighs_another_process() {
+    let rig = Rig::new().await;
+    let peer = rig.peer("there").await;
+    rig.cycle(refund(0)).await;
+
+    let cancelled = rig.approved(refund(1)).await;
+    peer.cast(Act::Cancel, "bob", &cancelled).await.granted();
+    assert_eq!(rig.send(&cancelled).await.status, Status::Cancelled);
+
+    let frozen = rig.approved(refund(2)).await;
+    peer.freeze_as("bob").await;
+    assert_eq!((rig.send(&frozen).await.attempts, rig.writes()), (0, 1));
+
+    // Nor is a refusal given on it: this would be `NOT_APPROVED`.
+    let approved = rig.ask(refund(3)).await;
+    peer.approve("bob", &approved).await.granted();
+    assert_eq!(
+        state(&rig.cast(Act::Revoke, "bob", &approved).await.granted()),
+        "cancelled REVOKED"
+    );
+}

@@ -107,6 +107,34 @@ async fn a_cycle_costs_at_most_four_syncs() {
     }
 }
 
+#[tokio::test]
+async fn an_approval_shares_its_sync_with_the_claim_only_if_nothing_stands_between_them() {
+    let (folder, plan) = (tempfile::tempdir().unwrap(), Plan::default());
+    let store = store(folder.path()).await;
+    let desk = Desk::open(plan.gate(store.clone()).lease(10 * MINUTE)).await;
+    let cycle = async |intent| {
+        let (before, request) = (store.synced_commits(), desk.ask(intent).await);
+        let ended =
+            desk.decide_and_dispatch(&request.id, &vote(Act::Approve, "ann", &request)).await;
+        (ended.granted().status, store.synced_commits() - before)
+    };
+    // The first call finds out that the tool has nothing to show. The setting has, every time.
+    assert_eq!(cycle(refund(1)).await, (Status::Done, 4));
+    assert_eq!(cycle(refund(2)).await, (Status::Done, 3));
+    assert_eq!([cycle(rate(20)).await, cycle(rate(30)).await], [(Status::Done, 4); 2]);
+    let receipts = desk.log(&Subject::Tool("refund".into()), 5, 9).await.unwrap();
+    assert_eq!(
+        Vec::from_iter(receipts.iter().map(|it| it.receipt.tool())),
+        ["propose", "approve", "claim", "observe"]
+    );
+
+    let request = desk.ask(refund(3)).await;
+    let forged = vote(Act::Approve, "nobody", &request);
+    assert_eq!(desk.decide_and_dispatch(&request.id, &forged).await.refused(), "NOT_AN_APPROVER");
+    desk.freeze_as("bob").await;
+    assert_eq!((cycle(refund(4)).await.0, plan.payments.writes().len()), (Status::Approved, 2));
+}
+
 /// Has 64 clients each take one request through two gates on one file. Gives how each ended.
 async fn crowd(plan: &Plan, intent: fn(i64) -> Intent) -> Vec<String> {
     let folder = tempfile::tempdir().unwrap();

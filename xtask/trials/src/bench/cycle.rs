@@ -48,7 +48,9 @@ pub(super) fn approvers_key() -> PrivateKey {
 pub(super) struct Bench {
     pub(super) gates: Vec<Gate>,
     /// The approver's, if votes are signed rather than asserted.
-    pub(super) key: Option<Arc<PrivateKey>>,
+    key: Option<Arc<PrivateKey>>,
+    /// Whether the claim has a commit of its own, as it has when a dispatcher sends the effect.
+    pub(super) claims_apart: bool,
     lines: PathBuf,
 }
 
@@ -86,7 +88,7 @@ impl Bench {
                     .await?,
             );
         }
-        Ok(Self { gates, key: signed.then(|| approvers_key().into()), lines })
+        Ok(Self { gates, key: signed.then(|| approvers_key().into()), claims_apart: false, lines })
     }
 
     fn gate(&self, client: usize) -> &Gate {
@@ -108,8 +110,12 @@ impl Bench {
             Some(key) => vote.signed_by("lead", key)?,
             None => vote.asserted_by("lead"),
         };
-        gate.decide(&request.id, &vote).await??;
-        let status = gate.dispatch(&request.id).await??.status;
+        let status = if self.claims_apart {
+            gate.decide(&request.id, &vote).await??;
+            gate.dispatch(&request.id).await??.status
+        } else {
+            gate.decide_and_dispatch(&request.id, &vote).await??.status
+        };
         ensure!(status == Status::Done, "an effect ended {status}");
         Ok(())
     }

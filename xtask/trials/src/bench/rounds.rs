@@ -123,10 +123,18 @@ fn bytes_written() -> Option<f64> {
     counters.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
 }
 
-async fn sqlite_turn(folder: &Path, clients: usize, each: usize, signed: bool) -> Result<Figures> {
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Way {
+    Plain,
+    Signed,
+    ClaimsApart,
+}
+
+async fn sqlite_turn(folder: &Path, clients: usize, each: usize, way: Way) -> Result<Figures> {
     let (path, cycles) = (folder.join("pawl.db"), (clients * each) as f64);
     let store = SqliteStore::open(&path).await?;
-    let bench = Bench::open(vec![store.clone()], folder, clients, signed).await?;
+    let mut bench = Bench::open(vec![store.clone()], folder, clients, way == Way::Signed).await?;
+    bench.claims_apart = way == Way::ClaimsApart;
     let (syncs, written) = (store.synced_commits(), bytes_written());
     let mut figures = Figures::from(bench.run(clients, each).await?);
     figures.syncs_per_cycle = Some((store.synced_commits() - syncs) as f64 / cycles);
@@ -152,11 +160,13 @@ fn bare_commits(folder: &Path) -> Result<Figures> {
 pub(super) fn on_sqlite(runtime: &Runtime) -> Vec<Contender<'_>> {
     let mut field = vec![Contender::new("Bare commits", Side::Floor, 1, bare_commits)];
     for (clients, each) in [(1, 2_000), (64, 100)] {
-        for (name, side, signed) in
-            [("Pawl", Side::Ours, false), ("Pawl, signed approvals", Side::OursOtherwise, true)]
-        {
+        for (name, side, way) in [
+            ("Pawl", Side::Ours, Way::Plain),
+            ("Pawl, signed approvals", Side::OursOtherwise, Way::Signed),
+            ("Pawl, claim in its own commit", Side::OursOtherwise, Way::ClaimsApart),
+        ] {
             let turn =
-                move |folder: &Path| runtime.block_on(sqlite_turn(folder, clients, each, signed));
+                move |folder: &Path| runtime.block_on(sqlite_turn(folder, clients, each, way));
             field.push(Contender::new(name, side, clients, turn));
         }
     }

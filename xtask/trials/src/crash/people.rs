@@ -69,7 +69,11 @@ async fn ask_once(gate: &Gate, marks: &Marks, subject: &Subject) -> Result<()> {
         }
         let _phase = marks.during(Phase::Voting, None);
         let vote = Vote::new(act, request.digest).asserted_by(by);
-        request = match gate.decide(&request.id, &vote).await? {
+        let decided = match random(0..4) {
+            0 if acts.len() == 2 => gate.decide_and_dispatch(&request.id, &vote).await?,
+            _ => gate.decide(&request.id, &vote).await?,
+        };
+        request = match decided {
             Err(lost_race) if matches!(lost_race.reason(), "BLOCKED" | "STALE" | "NOT_PENDING") => {
                 return Ok(());
             }

@@ -145,7 +145,10 @@ impl People {
         };
         let seen = self.ask(async |gate| gate.request(&id).await).await?;
         let signed = self.sign(name, act, seen.digest);
-        let request = self.ask(async |gate| gate.decide(&id, &signed).await).await?;
+        let request = match world.one_in(3) {
+            true => self.ask(async |gate| gate.decide_and_dispatch(&id, &signed).await).await?,
+            false => self.ask(async |gate| gate.decide(&id, &signed).await).await?,
+        };
         world.count("votes", act.as_str());
         world.judge(|ledger| ledger.counted(&signed));
         if request.status == Status::Approved && world.one_in(6) {

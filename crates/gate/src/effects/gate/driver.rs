@@ -14,7 +14,7 @@ use super::Gate;
 use crate::{
     Answer, Error, Policy, RequestId, Subject,
     effects::{
-        records::{ACTIVE, Active, GATE, content_key, record_key},
+        records::{ACTIVE, Active, GATE, change_key, content_key, record_key},
         tx::{Aftermath, Sight, Stop, Tx},
     },
     stored::{HEAD, try_commit},
@@ -73,6 +73,10 @@ impl<'a> Scope<'a> {
 
     pub(crate) fn request(id: &'a RequestId) -> Self {
         Self::of(id.subject()).with([record_key(id), content_key(id)])
+    }
+
+    pub(crate) fn vote(id: &'a RequestId) -> Self {
+        Self::request(id).with(matches!(id.subject(), Subject::Scenario(_)).then(|| change_key(id)))
     }
 
     pub(crate) fn with(self, keys: impl IntoIterator<Item = String>) -> Self {

@@ -28,7 +28,7 @@ use tokio::{
 use tracing::instrument;
 
 use super::{
-    records::{Quota, agent_stream, change_key, record_key, result_key},
+    records::{Quota, agent_stream, record_key, result_key},
     tx::propose::Petition,
 };
 use crate::{
@@ -148,8 +148,7 @@ impl Gate {
         id: &RequestId,
         signed: &SignedVote,
     ) -> Result<Answer<Request>, Error> {
-        let change = matches!(id.subject(), Subject::Scenario(_)).then(|| change_key(id));
-        let scope = Scope::request(id).with(change).writing(signed.vote.act.as_str());
+        let scope = Scope::vote(id).writing(signed.vote.act.as_str());
         self.transact(scope, |tx| tx.decide(id, signed)).await
     }
 

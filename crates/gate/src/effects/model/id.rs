@@ -87,8 +87,8 @@ impl FromStr for Subject {
 /// The gate's name for a request, and for its effect: `release-1m3v9x0q2k7ab`, say.
 ///
 /// Treat the text as opaque. It is no secret, and grants nothing.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[serde(try_from = "String")]
 pub struct RequestId {
     /// Milliseconds since 1970, then random bits: so ids, and keys, sort by age.
     number: u64,
@@ -122,10 +122,27 @@ impl RequestId {
 
     /// The part that tells it from the subject's other requests.
     pub(crate) fn suffix(&self) -> String {
-        (0..LENGTH)
-            .rev()
-            .map(|place| char::from(DIGITS[(self.number >> (5 * place)) as usize & 31]))
-            .collect()
+        self.after(&[])
+    }
+
+    /// The suffix, after `parts`. Ids and their keys are spelt out dozens of times in a commit.
+    pub(crate) fn after(&self, parts: &[&str]) -> String {
+        let mut text = String::with_capacity(64);
+        parts.iter().for_each(|part| text.push_str(part));
+        text.extend(
+            (0..LENGTH)
+                .rev()
+                .map(|place| char::from(DIGITS[(self.number >> (5 * place)) as usize & 31])),
+        );
+        text
+    }
+
+    fn text(&self) -> String {
+        match &self.subject {
+            Subject::Gate => self.after(&["gate-thaw-"]),
+            Subject::Scenario(name) => self.after(&[name, "-"]),
+            Subject::Tool(name) => self.after(&["call-", name, "-"]),
+        }
     }
 
     pub(crate) fn from_parts(subject: Subject, suffix: &str) -> Option<Self> {
@@ -139,11 +156,13 @@ impl RequestId {
 
 impl fmt::Display for RequestId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&match &self.subject {
-            Subject::Gate => format!("gate-thaw-{}", self.suffix()),
-            Subject::Scenario(name) => format!("{name}-{}", self.suffix()),
-            Subject::Tool(name) => format!("call-{name}-{}", self.suffix()),
-        })
+        f.pad(&self.text())
+    }
+}
+
+impl Serialize for RequestId {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&self.text())
     }
 }
 

@@ -6,7 +6,7 @@ use pawl_control::Values;
 
 use super::{Stop, Tx, lifecycle::Ending, refuse, vote::is_whole};
 use crate::{
-    Act, Basis, Content, Effect, RequestId, Status,
+    Act, Basis, Content, Effect, Refusal, RequestId, SignedVote, Status,
     effects::{
         journal::Event,
         policy::{subjects::Outlet, terms::DAY_MS},
@@ -93,6 +93,34 @@ impl Tx<'_> {
         match record.effect.phase {
             Some(Phase::Ready { .. }) => self.claim(record, content, outlet, inspection),
             _ => Ok(self.look(record, content, outlet)),
+        }
+    }
+
+    /// An approval that completes the quorum, and the claim of its first attempt, each with its own
+    /// receipt. In any other case it refuses and so writes nothing: take the two steps apart then.
+    pub(crate) fn approve_and_claim(
+        &mut self,
+        id: &RequestId,
+        signed: &SignedVote,
+    ) -> Result<Step, Stop> {
+        let apart =
+            || Stop::from(Refusal::new("NOT_AT_ONCE", "it cannot be claimed with its approval"));
+        // A target that has something to show must be looked at in between.
+        let outlet = self.policy()?.outlet(self.subject);
+        let outlet =
+            outlet.filter(|it| it.blind.load(Relaxed) && ready(it).is_ok()).ok_or_else(apart)?;
+        let (mut record, content) = (self.current(id)?, self.content(id)?);
+        self.count(&mut record, content.as_ref(), signed)?;
+        if !matches!(
+            (signed.vote.act, record.effect.phase),
+            (Act::Approve, Some(Phase::Ready { .. }))
+        ) {
+            return Err(apart());
+        }
+        self.sign_off(Act::Approve.as_str());
+        match self.claim(record, content, outlet, None)? {
+            send @ Step::Send(..) => Ok(send),
+            _ => Err(apart()),
         }
     }
 

@@ -96,6 +96,7 @@ pub(crate) struct Tx<'a> {
     events: Vec<Event>,
     transitions: Vec<Transition>,
     artifacts: Vec<Artifact>,
+    has_receipt: bool,
     aftermath: Aftermath,
 }
 
@@ -132,32 +133,43 @@ impl<'a> Tx<'a> {
             events: Vec::new(),
             transitions: Vec::new(),
             artifacts: Vec::new(),
+            has_receipt: false,
             aftermath: Aftermath::default(),
         })
     }
 
-    /// Adds the head and one receipt, named `operation`, for all that happened. Mere bookkeeping,
-    /// such as a renewed lease, gets none.
+    /// Adds one receipt, named `operation`, for all that has happened since the last. Mere
+    /// bookkeeping, such as a renewed lease, gets none.
+    fn sign_off(&mut self, operation: &'static str) {
+        if self.events.is_empty() && self.transitions.is_empty() {
+            return;
+        }
+        let input = Input {
+            gate: self.active.gate.clone(),
+            stream: self.stream.clone(),
+            epoch: self.active.epoch,
+            events: std::mem::take(&mut self.events),
+        };
+        let result = std::mem::take(&mut self.transitions);
+        let receipt = self.head.chain.append(Entry::new(
+            operation,
+            self.now,
+            digest_of(&input),
+            digest_of(&result),
+        ));
+        let artifacts = std::mem::take(&mut self.artifacts);
+        let row = Row { receipt, input, result, artifacts, content: None, output: None };
+        self.write().append(encode(&row));
+        self.aftermath.transitions.extend(row.result);
+        self.has_receipt = true;
+    }
+
+    /// Adds the last receipt, and the head.
     pub(crate) fn seal(mut self, operation: &'static str) -> (Commit, Aftermath) {
-        if !(self.events.is_empty() && self.transitions.is_empty()) {
-            let input = Input {
-                gate: self.active.gate.clone(),
-                stream: self.stream.clone(),
-                epoch: self.active.epoch,
-                events: std::mem::take(&mut self.events),
-            };
-            let result = std::mem::take(&mut self.transitions);
-            let receipt = self.head.chain.append(Entry::new(
-                operation,
-                self.now,
-                digest_of(&input),
-                digest_of(&result),
-            ));
-            let artifacts = std::mem::take(&mut self.artifacts);
-            let row = Row { receipt, input, result, artifacts, content: None, output: None };
+        self.sign_off(operation);
+        if self.has_receipt {
             let head = encode(&self.head);
-            self.write().append(encode(&row)).put(HEAD, head);
-            self.aftermath.transitions = row.result;
+            self.write().put(HEAD, head);
         }
         self.commit.rely(GATE, self.sight.view.revision(GATE));
         (self.commit, self.aftermath)

@@ -319,6 +319,7 @@ impl Tx<'_> {
         }
         self.list_as_open(&mut record, petition.open_key.clone());
         if record.statement.quorum == 0 {
+            self.require_free_lane(call)?;
             self.carry(&mut record, &draft.content, change)?;
         } else {
             self.set_status(&mut record, Ending(Status::Pending, "", ""));

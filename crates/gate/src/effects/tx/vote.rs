@@ -64,6 +64,17 @@ impl<'a> Tx<'a> {
         content: Option<Content>,
         signed: &SignedVote,
     ) -> Result<Request, Stop> {
+        self.count(&mut record, content.as_ref(), signed)?;
+        self.conclude(record, content)
+    }
+
+    /// Does all that the vote leads to, short of saving the request.
+    pub(super) fn count(
+        &mut self,
+        record: &mut Record,
+        content: Option<&Content>,
+        signed: &SignedVote,
+    ) -> Result<(), Stop> {
         let key = self.authenticate(signed)?;
         let SignedVote { vote, approver, .. } = signed;
         if vote.digest != record.digest {
@@ -77,25 +88,21 @@ impl<'a> Tx<'a> {
             .push(Event::Voted { request: Some(record.id().clone()), signed: signed.clone() });
         let reason = vote.reason.as_deref().unwrap_or_default();
         match vote.act {
-            Act::Approve => {
-                let content = content.as_ref();
-                self.approve(
-                    &mut record,
-                    content,
-                    Endorsement { signed: signed.clone(), key: key.into() },
-                )?;
-            }
+            Act::Approve => self.approve(
+                record,
+                content,
+                Endorsement { signed: signed.clone(), key: key.into() },
+            ),
             Act::Reject => {
-                self.require_say(&record, approver)?;
-                self.end(&mut record, Ending(Status::Rejected, "REJECTED", reason))?;
+                self.require_say(record, approver)?;
+                self.end(record, Ending(Status::Rejected, "REJECTED", reason))
             }
-            Act::Revoke => self.revoke(&mut record, approver, reason)?,
-            Act::Cancel => self.cancel(&mut record, "CANCELLED", reason)?,
+            Act::Revoke => self.revoke(record, approver, reason),
+            Act::Cancel => self.cancel(record, "CANCELLED", reason),
             Act::Freeze => {
-                return refuse("INVALID_INPUT", "a freeze is about the gate, not about a request");
+                refuse("INVALID_INPUT", "a freeze is about the gate, not about a request")
             }
         }
-        self.conclude(record, content)
     }
 
     fn require_say(&self, record: &Record, approver: &str) -> Result<(), Stop> {
@@ -161,7 +168,7 @@ impl<'a> Tx<'a> {
         self.carry(record, content, None)
     }
 
-    /// Does what a request with its quorum asks. `fresh` is its change, if this transaction made it.
+    /// Does what a request with its quorum asks, in a lane that is free. `fresh` is its change, if this transaction made it.
     pub(super) fn carry(
         &mut self,
         record: &mut Record,
@@ -178,7 +185,6 @@ impl<'a> Tx<'a> {
         match record.statement.kind {
             Kind::Call => return self.start_effect(record),
             Kind::Change | Kind::Rollback => {
-                self.require_free_lane(None)?;
                 self.apply(record, fresh)?;
                 if record.statement.target.is_some() {
                     return self.start_effect(record);
