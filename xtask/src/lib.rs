@@ -10,6 +10,11 @@ pub mod workloads;
 
 use std::io::{self, Write};
 
+/// Runs the README's example as a test.
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
 /// The checks that need no more than the light crates.
 #[derive(Debug, clap::Subcommand)]
 pub enum Task {

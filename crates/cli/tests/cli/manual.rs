@@ -1,4 +1,4 @@
-//! What the README tells a new user to do, as it is written there.
+//! What the manual tells a new user to do, as it is written there.
 
 use super::*;
 
@@ -31,7 +31,7 @@ fn the_demo_tells_the_whole_story() {
 #[test]
 fn the_walk_through_works_as_written() {
     let site = Site::empty();
-    site.sh(&script("README.md", "Then, in a new folder"))
+    site.sh(&script("docs/getting-started.md", "Then, in a new folder"))
         .says(0, &["max_parallel = 3 # this comment stays", "roll back", "ok: "]);
     assert!(site.read("release.toml").contains("max_parallel = 2"));
 }
