@@ -6,6 +6,7 @@
 mod command_target;
 mod deciding;
 mod evidence;
+mod format_1;
 mod http_target;
 mod manual;
 mod mcp;

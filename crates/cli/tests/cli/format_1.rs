@@ -1,0 +1,106 @@
+//! What the first release stored must open, whole, in every later one. Never regenerate the fixture.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use pawl_gate::{Status, ssh::PrivateKey};
+
+use super::{mcp::client::Http, *};
+
+fn restored() -> Site {
+    let site = Site::empty();
+    for file in
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/gate/format-1"))
+            .unwrap()
+    {
+        let file = file.unwrap();
+        std::fs::copy(file.path(), site.path("").join(file.file_name())).unwrap();
+    }
+    for (name, seed) in [("gate.key", 1), ("lead.key", 2), ("oncall.key", 3)] {
+        site.write(name, &PrivateKey::from_seed(&[seed; 32]).to_openssh().unwrap());
+    }
+    site
+}
+
+fn requests(site: &Site) -> Vec<Value> {
+    serde_json::from_value(site.expect(0, &["list"])).unwrap()
+}
+
+#[test]
+fn the_export_verifies_and_the_store_gives_the_same_rows() {
+    let site = restored();
+    let report = site.expect(0, &["verify", "evidence.jsonl"]);
+    assert_eq!((&report["requests"], &report["attested_votes"]), (&json!(18), &json!(1)));
+    assert_eq!(
+        site.expect(0, &["verify", "--checkpoint", "evidence.jsonl"])["rows"],
+        report["rows"]
+    );
+
+    let old = site.read("evidence.jsonl");
+    let old = Vec::from_iter(old.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+    assert_eq!(site.expect(0, &["export", "--with-values"]).as_array().unwrap()[1..], old[1..]);
+}
+
+#[test]
+fn the_store_opens_under_its_policy_and_its_work_is_finished() {
+    let site = restored();
+    assert_eq!(site.expect(0, &["apply-policy", "--dry-run"])["changed"], false);
+    // The effect in flight is looked for, and the one that a passkey approved is sent.
+    let worked = site.expect(0, &["run"]);
+    let worked = BTreeMap::from_iter(
+        worked.as_array().unwrap().iter().map(|it| (&text(&it["id"])[..5], &it["attempts"])),
+    );
+    assert_eq!(worked, BTreeMap::from([("filed", &json!(1)), ("flyin", &json!(1))]));
+    assert_eq!(site.read("filed.json"), "{\"level\": 9}\n");
+
+    let with =
+        |status: &str| requests(&site).into_iter().find(|it| it["status"] == status).unwrap();
+    assert_eq!(
+        site.approve_expecting(0, &with("pending"), &["--key", "lead.key"])["status"],
+        "done"
+    );
+    site.expect(
+        0,
+        &[
+            "resolve",
+            text(&with("unknown")["id"]),
+            "happened",
+            "--why",
+            "I looked.",
+            "--key",
+            "lead.key",
+        ],
+    );
+    assert_eq!(site.expect(0, &["list", "--open"]), json!([]));
+    let again = [
+        "propose",
+        "plain",
+        "level",
+        "2",
+        "--why",
+        "It is needed.",
+        "--agent",
+        "bot",
+        "--request-id",
+        "plain-2",
+    ];
+    assert_eq!(site.expect(1, &again)["detail"], "Not now.");
+    site.expect(0, &["verify", "--checkpoint", "evidence.jsonl"]);
+}
+
+#[test]
+fn every_status_and_the_enrolled_passkey_are_there() {
+    let site = restored();
+    let requests = requests(&site);
+    let statuses = BTreeSet::from_iter(requests.iter().map(|it| text(&it["status"])));
+    assert_eq!(statuses, Status::ALL.iter().map(|it| it.as_str()).collect());
+
+    let (_server, at) = Http::serve(&site);
+    let page =
+        at.with("Origin", &format!("http://{}", at.address.replace("127.0.0.1", "localhost")));
+    let link = site.expect(0, &["enroll", "--key", "lead.key"]);
+    let link = json!({ "link": text(&link["url"]).split_once('#').unwrap().1 });
+    let options: Value =
+        serde_json::from_str(&page.send("POST /enroll/start", link.to_string().as_bytes()).1)
+            .unwrap();
+    assert_eq!(options["credentials"].as_array().unwrap().len(), 1);
+}
