@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypedDict
@@ -26,10 +27,14 @@ class State(TypedDict):
     change: str
 
 
+@cache
+def opened(path: Path) -> int:
+    return os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o644)
+
+
 def effect(args: argparse.Namespace, change: str) -> None:
     """Append to the external target. Not fsynced: only the peer's own cost is timed."""
-    with (args.dir / "target").open("a") as target:
-        target.write(change + "\n")
+    os.write(opened(args.dir / "target"), f"{change}\n".encode())
     if args.command == "_die":
         os.kill(os.getpid(), signal.SIGKILL)
 

@@ -6,7 +6,6 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
 
 use super::rounds::{Contender, Figures, Side};
 use crate::built::{succeed, target_folder};
@@ -16,11 +15,7 @@ const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../benches/peers");
 fn figures(command: &mut Command) -> Result<Figures> {
     let output = command.stdin(Stdio::null()).output().with_context(|| format!("{command:?}"))?;
     ensure!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
-    let report: Value = serde_json::from_slice(&output.stdout)?;
-    if let Some(errors) = report["errors"].as_u64().filter(|errors| *errors > 0) {
-        eprintln!("{errors} of the next peer's cycles failed, and are not counted");
-    }
-    Ok(serde_json::from_value(report)?)
+    Ok(serde_json::from_slice(&output.stdout)?)
 }
 
 pub(super) fn install() -> Result<Vec<Contender<'static>>> {
@@ -40,24 +35,24 @@ pub(super) fn install() -> Result<Vec<Contender<'static>>> {
             field.push(Contender::new(name, Side::Peer, clients, move |folder| {
                 let mut command = Command::new(&program);
                 command
-                    .args(["cycle", "512", &clients.to_string()])
+                    .args(["cycle", "1024", &clients.to_string()])
                     .arg(folder)
                     .env_remove("RIVAL_POOL");
                 figures(command.envs(pool.map(|size| ("RIVAL_POOL", size))))
             }));
         }
-        // With many clients, each waiting one polls, and DBOS does better polling less.
-        let poll = if clients == 1 { "0.001" } else { "0.1" };
-        for (name, settings) in
-            [("LangGraph", vec!["langgraph"]), ("DBOS", vec!["dbos", "--poll", poll, "--wal"])]
-        {
+        // Each waiting client of DBOS polls, so the shortest interval need not be the best for many.
+        let dbos = |poll| vec!["dbos", "--poll", poll, "--wal"];
+        let mut settings = vec![("LangGraph", vec!["langgraph"]), ("DBOS", dbos("0.001"))];
+        settings.extend((clients > 1).then(|| ("DBOS, slower polling", dbos("0.1"))));
+        for (name, settings) in settings {
             let python = home.join("venv/bin/python");
             field.push(Contender::new(name, Side::Peer, clients, move |folder| {
                 let mut command = Command::new(&python);
                 command.arg(peers.join("peers.py")).args([
                     "cycle",
                     "--n",
-                    "128",
+                    if clients == 1 { "128" } else { "256" },
                     "--clients",
                     &clients.to_string(),
                 ]);

@@ -39,6 +39,12 @@ impl Report {
         Some(self.best(Side::Ours, clients)? / self.best(side, clients)?)
     }
 
+    fn over_best_peer(&self, standing: &Standing) -> Option<f64> {
+        let best =
+            self.best(Side::Peer, standing.clients).filter(|_| standing.side != Side::Floor)?;
+        Some(standing.median.per_s / best)
+    }
+
     /// Where there are several cases, the worst counts.
     fn headlines(&self) -> Vec<Headline> {
         let core = |name| {
@@ -71,7 +77,13 @@ impl Report {
         report["cycle_vs_bare_commit"] = json!(self.ours_over(Side::Floor, 1));
         report["cores"] =
             self.cores.iter().map(|(family, cases)| (*family, json!(cases))).collect();
-        (report["cycles"], report["aged"]) = (json!(self.cycles), json!(self.aged));
+        let row = |standing| {
+            let mut row = json!(standing);
+            row["vs_best_peer"] = json!(self.over_best_peer(standing));
+            row
+        };
+        (report["cycles"], report["aged"]) =
+            (self.cycles.iter().map(row).collect(), json!(self.aged));
         report
     }
 
@@ -87,25 +99,31 @@ impl Report {
             ));
         }
         if !self.cycles.is_empty() {
-            lines.push(format!(
-                "\n{:30}clients  a second   p50 ms   p99 ms    syncs  kB written  kB kept",
-                ""
-            ));
+            let columns = "clients  a second  × best peer   p50 ms   p99 ms   CPU ms    syncs  kB written  kB kept   failed";
+            lines.push(format!("\n{:30}{columns}", ""));
         }
-        for Standing { name, clients, median: it, .. } in &self.cycles {
-            let cell = |figure: Option<f64>, unit: f64| {
-                figure.map(|it| format!("{:.2}", it / unit)).unwrap_or_default()
+        for standing @ Standing { name, clients, median: it, .. } in &self.cycles {
+            let cell = |figure: Option<f64>, unit: f64, width: usize| {
+                format!(
+                    "{:>width$}",
+                    figure.map(|it| format!("{:.2}", it / unit)).unwrap_or_default()
+                )
             };
-            let (syncs, written, kept) = (
-                cell(it.syncs_per_cycle, 1.0),
-                cell(it.bytes_written_per_cycle, 1e3),
-                cell(it.bytes_kept_per_cycle, 1e3),
-            );
-            let row = format!(
-                "{name:30}{clients:7}{:10.0}{:9.2}{:9.2}{syncs:>9}{written:>12}{kept:>9}",
-                it.per_s, it.p50_ms, it.p99_ms
-            );
-            lines.push(row.trim_end().into());
+            let cells = [
+                cell(self.over_best_peer(standing), 1.0, 13),
+                cell(Some(it.p50_ms), 1.0, 9),
+                cell(Some(it.p99_ms), 1.0, 9),
+                cell(it.cpu_ms_per_cycle, 1.0, 9),
+                cell(it.syncs_per_cycle, 1.0, 9),
+                cell(it.bytes_written_per_cycle, 1e3, 12),
+                cell(it.bytes_kept_per_cycle, 1e3, 9),
+            ];
+            lines.push(format!(
+                "{name:30}{clients:7}{:10.0}{}{:9}",
+                it.per_s,
+                cells.concat(),
+                it.errors
+            ));
         }
         lines.extend(
             self.ours_over(Side::Floor, 1)

@@ -24,13 +24,18 @@ pub(super) enum Side {
     Floor,
 }
 
-/// One turn's figures, or the median of each over all turns.
+/// One turn's figures, or over all turns the median of each, and the sum of the errors.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Figures {
     #[serde(rename(deserialize = "cycles_per_s"))]
     pub(super) per_s: f64,
     pub(super) p50_ms: f64,
     pub(super) p99_ms: f64,
+    /// Cycles that failed, and are not counted. Only a peer's may.
+    #[serde(default)]
+    pub(super) errors: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) cpu_ms_per_cycle: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) syncs_per_cycle: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -45,6 +50,8 @@ impl From<Run> for Figures {
             per_s: each_ms.len() as f64 / seconds,
             p50_ms: median(each_ms.iter().copied()),
             p99_ms: quantile(each_ms, 0.99),
+            errors: 0.0,
+            cpu_ms_per_cycle: None,
             syncs_per_cycle: None,
             bytes_written_per_cycle: None,
             bytes_kept_per_cycle: None,
@@ -102,6 +109,8 @@ pub(super) fn in_turn(
             per_s: of(|it| it.per_s),
             p50_ms: of(|it| it.p50_ms),
             p99_ms: of(|it| it.p99_ms),
+            errors: turns.iter().map(|it| it.errors).sum(),
+            cpu_ms_per_cycle: if_any(|it| it.cpu_ms_per_cycle),
             syncs_per_cycle: if_any(|it| it.syncs_per_cycle),
             bytes_written_per_cycle: if_any(|it| it.bytes_written_per_cycle),
             bytes_kept_per_cycle: if_any(|it| it.bytes_kept_per_cycle),
@@ -123,20 +132,27 @@ fn bytes_written() -> Option<f64> {
     counters.lines().find_map(|line| line.strip_prefix("wchar: ")?.parse().ok())
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Way {
-    Plain,
-    Signed,
-    ClaimsApart,
+/// Milliseconds that this process has had a core, where Linux says. Its ticks are of 10 ms.
+fn busy_ms() -> Option<f64> {
+    let status = fs::read_to_string("/proc/self/stat").ok()?;
+    let ticks = status.rsplit_once(") ")?.1.split(' ').skip(11).take(2);
+    ticks.map(|it| Some(it.parse::<f64>().ok()? * 10.0)).sum()
+}
+
+#[derive(Clone, Copy)]
+struct Way {
+    signed: bool,
+    claims_apart: bool,
 }
 
 async fn sqlite_turn(folder: &Path, clients: usize, each: usize, way: Way) -> Result<Figures> {
     let (path, cycles) = (folder.join("pawl.db"), (clients * each) as f64);
     let store = SqliteStore::open(&path).await?;
-    let mut bench = Bench::open(vec![store.clone()], folder, clients, way == Way::Signed).await?;
-    bench.claims_apart = way == Way::ClaimsApart;
-    let (syncs, written) = (store.synced_commits(), bytes_written());
+    let mut bench = Bench::open(vec![store.clone()], folder, clients, way.signed).await?;
+    bench.claims_apart = way.claims_apart;
+    let (syncs, written, busy) = (store.synced_commits(), bytes_written(), busy_ms());
     let mut figures = Figures::from(bench.run(clients, each).await?);
+    figures.cpu_ms_per_cycle = busy_ms().zip(busy).map(|(now, then)| (now - then) / cycles);
     figures.syncs_per_cycle = Some((store.synced_commits() - syncs) as f64 / cycles);
     figures.bytes_written_per_cycle =
         bytes_written().zip(written).map(|(now, then)| (now - then) / cycles);
@@ -160,11 +176,13 @@ fn bare_commits(folder: &Path) -> Result<Figures> {
 pub(super) fn on_sqlite(runtime: &Runtime) -> Vec<Contender<'_>> {
     let mut field = vec![Contender::new("Bare commits", Side::Floor, 1, bare_commits)];
     for (clients, each) in [(1, 2_000), (64, 100)] {
-        for (name, side, way) in [
-            ("Pawl", Side::Ours, Way::Plain),
-            ("Pawl, signed approvals", Side::OursOtherwise, Way::Signed),
-            ("Pawl, claim in its own commit", Side::OursOtherwise, Way::ClaimsApart),
+        for (name, side, signed, claims_apart) in [
+            ("Pawl", Side::Ours, false, false),
+            ("Pawl, signed", Side::OursOtherwise, true, false),
+            ("Pawl, claim apart", Side::OursOtherwise, false, true),
+            ("Pawl, signed, claim apart", Side::OursOtherwise, true, true),
         ] {
+            let way = Way { signed, claims_apart };
             let turn =
                 move |folder: &Path| runtime.block_on(sqlite_turn(folder, clients, each, way));
             field.push(Contender::new(name, side, clients, turn));
