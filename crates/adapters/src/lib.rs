@@ -11,5 +11,6 @@ mod spending_policy;
 pub use access_control::access_control;
 #[cfg(feature = "content-publication")]
 pub use content_publication::content_publication;
+pub use pawl_control as control;
 #[cfg(feature = "spending-policy")]
 pub use spending_policy::spending_policy;

@@ -10,6 +10,9 @@ use crate::{
 };
 
 /// The change that a policy is asked to assess. Every value in it is valid for its field.
+///
+/// It is always the whole change. Should changes of several fields come, an adapter will have to opt
+/// in to them, so no policy will be shown a part of one unawares.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Question<'a> {
@@ -42,7 +45,7 @@ impl Question<'_> {
     }
 }
 
-/// How much harm a change could do, in rising order.
+/// How much harm a change could do, in rising order. There will never be more than these four.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Risk {

@@ -3,6 +3,7 @@
 mod adapter;
 mod assessment;
 mod change;
+#[doc(hidden)]
 pub mod engine;
 mod error;
 mod host;
@@ -24,7 +25,7 @@ pub use change::{Change, Decision, FieldChange, Status};
 pub use error::{Cause, Error};
 pub use host::{Clock, Host, ManualClock};
 pub use op::Proposal;
-pub use pawl_receipts::{Digest, Timestamp};
+pub use pawl_receipts::{self as receipts, Digest, Timestamp};
 pub use recorder::{NoReceipts, Recorder};
 pub use refusal::{Answer, Refusal};
 pub use scalar::{Scalar, Values};

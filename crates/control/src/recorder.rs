@@ -12,6 +12,7 @@ use crate::Cause;
 /// and only then replace the checkpoint.
 pub trait Recorder {
     /// If false, the workbench does not even compute entries.
+    #[doc(hidden)]
     const ENABLED: bool = true;
 
     /// Keeps `entry` as the next receipt, or fails and keeps nothing.

@@ -13,6 +13,7 @@ const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 /// A field's value. Numbers are IEEE doubles, compared by value: `100`, `100.0` and `1e2` are one
 /// integer.
 #[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
 pub enum Scalar {
     /// The value of a `boolean` field.
     Bool(bool),

@@ -54,7 +54,7 @@ async fn main() -> Result<(), Cause> {
     }
 
     // A person checks the ledger, and attests what they found.
-    let motion = Motion::Resolve(request.id.clone(), true);
+    let motion = Motion::resolve(request.id.clone(), true);
     let draft = gate.draft("finance", &motion, "It is on the ledger.").await??;
     gate.submit(&draft, &approve(draft.statement.digest())).await??;
 

@@ -12,4 +12,7 @@ pub use async_trait::async_trait;
 #[cfg(feature = "effects")]
 pub use effects::*;
 pub use error::Error;
+pub use pawl_control as control;
+pub use pawl_receipts as receipts;
+pub use pawl_store as store;
 pub use workbench::DurableWorkbench;

@@ -15,7 +15,8 @@ use crate::{
     state::Terms,
 };
 
-/// What a loop is created from.
+/// What a loop is created from. Like the events and commands, it has exactly the members that
+/// contract 0.1.0 gives it; a later contract will have types of its own.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Start {
     /// The work.

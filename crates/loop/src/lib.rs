@@ -15,6 +15,7 @@ pub use advance::{Step, advance};
 pub use command::{Command, DISPATCH_CHECKS};
 pub use create::{Start, create};
 pub use event::{Attempt, Event, EventKind};
+pub use pawl_contracts as contracts;
 pub use progress::Phase;
 pub use reason::Reason;
 pub use rejected::{ErrorCode, Rejected};

@@ -21,6 +21,7 @@ pub fn canonical_json(value: &impl Serialize) -> Result<Vec<u8>, NotJson> {
 /// A member of a flat object, for [`Digest::of_flat`](crate::Digest::of_flat).
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Atom<'a> {
     /// `null`.
     Null,

@@ -35,6 +35,7 @@ impl Digest {
 
     /// The same digest as [`Digest::of`] gives for an object with these members, several times
     /// faster. Keys must be distinct; listing them in order saves a sort.
+    #[doc(hidden)]
     pub fn of_flat<const N: usize>(mut members: [(&str, Atom<'_>); N]) -> Self {
         let mut bytes = Vec::with_capacity(512);
         write_flat(&mut members, &mut bytes);

@@ -47,6 +47,7 @@ pub enum Fault {
 
 impl Receipt {
     /// Checks that the input and result with these digests are the ones that the row is for.
+    #[doc(hidden)]
     pub fn covers(&self, input: Digest, result: Digest) -> Result<(), Broken> {
         match (self.input_digest(), self.result_digest()) == (input, result) {
             true => Ok(()),

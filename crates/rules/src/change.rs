@@ -83,6 +83,7 @@ impl ChangeRules {
             Scalar::Number(number) => {
                 value.as_i64().filter(|_| is_integer()).map_or(Value::Float(*number), Value::Int)
             }
+            _ => unreachable!("the `pawl-control` that this crate pins has no other scalar"),
         }
     }
 }

@@ -8,4 +8,5 @@ mod set;
 
 pub use call::CallRules;
 pub use change::ChangeRules;
+pub use pawl_control as control;
 pub use rule::{Fault, Part, Rule, RuleError};

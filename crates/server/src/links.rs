@@ -10,6 +10,7 @@ pub(crate) const ORIGIN: &str = "origin";
 
 /// Makes links to the approval page. They hold no secret: whoever follows one must log in.
 #[derive(Debug, Clone)]
+#[doc(hidden)]
 pub struct Links(Option<String>);
 
 impl Links {

@@ -17,6 +17,8 @@ mod store;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 
+/// For implementing [`Store`].
+pub use async_trait::async_trait;
 pub use commit::{Change, Commit, Write};
 pub use error::{CommitError, ErrorKind, StoreError};
 #[cfg(feature = "memory")]

@@ -129,11 +129,13 @@ impl Upstream {
     }
 
     /// A digest of where it is and how it is reached, for a policy's settings.
+    #[doc(hidden)]
     pub fn fingerprint(&self) -> Digest {
         Digest::of_json(&self.address.settings())
     }
 
     /// Its tools, as it last listed them, or with `afresh` as it lists them now.
+    #[doc(hidden)]
     pub async fn tools(&self, afresh: bool) -> Result<Arc<[Value]>, Cause> {
         let connection = self.connection().await?;
         let mut known = connection.tools.lock().await;
@@ -152,11 +154,13 @@ impl Upstream {
     }
 
     /// Calls a tool at once, with no gate, and gives its result. For tools that have no effect.
+    #[doc(hidden)]
     pub async fn call(&self, tool: &str, arguments: Map<String, Value>) -> Result<Value, Cause> {
         Ok(self.send(&*self.connection().await?, tool, arguments).await?)
     }
 
     /// Ends the connection, and the server if this started it, once calls under way are over.
+    #[doc(hidden)]
     pub fn close(&self) {
         if let Ok(mut slot) = self.slot.try_lock() {
             *slot = Slot::Empty;

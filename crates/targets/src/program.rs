@@ -116,6 +116,7 @@ impl Program {
 
     /// Runs it with `input` on standard input, for a job such as a notification: its output is
     /// discarded, and it is left to finish if this process ends first.
+    #[doc(hidden)]
     pub async fn tell(&self, input: &[u8]) -> Result<(), Cause> {
         let name = self.name();
         let mut child = self.command()?.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
@@ -136,6 +137,7 @@ impl Program {
 
     /// Kills every command and upstream that this process has running, with their process groups.
     /// Call it just before exiting, since neither a signal nor `process::exit` runs destructors.
+    #[doc(hidden)]
     pub fn kill_all() {
         running().drain(..).for_each(kill);
     }

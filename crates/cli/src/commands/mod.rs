@@ -94,13 +94,13 @@ async fn at_desk(command: &Command, desk: &Desk<'_>, out: &Out) -> Result {
         Command::Freeze(signer) => return decide::freeze(desk, signer, out).await,
         Command::Enroll { key } => return decide::enroll(desk, key.as_deref(), out).await,
         Command::Rollback { id, signer, no_wait } => {
-            (Motion::Rollback(id.parse()?), signer, *no_wait)
+            (Motion::rollback(id.parse()?), signer, *no_wait)
         }
         Command::Resolve { id, verdict, signer } => {
-            (Motion::Resolve(id.parse()?, *verdict == Verdict::Happened), signer, false)
+            (Motion::resolve(id.parse()?, *verdict == Verdict::Happened), signer, false)
         }
-        Command::Adopt { scenario, signer } => (Motion::Adopt(scenario.clone()), signer, false),
-        Command::Thaw(signer) => (Motion::Thaw, signer, false),
+        Command::Adopt { scenario, signer } => (Motion::adopt(scenario), signer, false),
+        Command::Thaw(signer) => (Motion::thaw(), signer, false),
         _ => unreachable!("`run` and `on_gate` have answered the rest"),
     };
     decide::motion(desk, &motion, signer, no_wait, out).await

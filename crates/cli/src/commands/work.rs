@@ -53,9 +53,10 @@ pub async fn run(session: &Session, out: &Out) -> Result {
     let (mut exit, mut stream) = (Exit::Done, out.stream());
     for id in worked {
         let request = session.gate.request(&id).await??;
-        let has_effect =
-            request.timeline.iter().any(|moment| moment.what == Status::Approved.as_str());
-        if has_effect && request.status != Status::Done && request.basis != Some(Basis::Attested) {
+        if request.was_approved()
+            && request.status != Status::Done
+            && request.basis != Some(Basis::Attested)
+        {
             exit = Exit::EffectNotDone;
         }
         stream.push(&request, show::row(&request))?;

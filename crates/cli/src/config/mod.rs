@@ -222,15 +222,15 @@ fn store(node: &Node<'_>, folder: &Path) -> Option<StoreAt> {
 }
 
 fn origin(node: &Node<'_>) -> Option<String> {
-    let origin = node.text()?.trim_end_matches('/').to_ascii_lowercase();
-    let host = origin.strip_prefix("https://").or_else(|| origin.strip_prefix("http://"));
-    let is_host = |host: &str| {
-        !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || ".-:[]".contains(c))
-    };
-    host.is_some_and(is_host).then(|| origin.clone()).or_else(|| {
-        node.mistake(
-            "public_url is a scheme and a host, with no path",
-            "write it like \"https://pawl.example.com\"",
-        )
-    })
+    // Whatever else a URL can hold, such as a path, shows as more than its origin and a slash.
+    let url = reqwest::Url::parse(node.text()?).ok().filter(|url| url.scheme().starts_with("http"));
+    let origin = url.as_ref().map(|url| url.origin().ascii_serialization());
+    origin.filter(|origin| url.is_some_and(|url| url.as_str() == format!("{origin}/"))).or_else(
+        || {
+            node.mistake(
+                "public_url is a scheme and a host, with no path",
+                "write it like \"https://pawl.example.com\"",
+            )
+        },
+    )
 }

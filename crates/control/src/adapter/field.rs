@@ -196,6 +196,7 @@ impl Field {
     }
 
     /// Checks the definition itself, as building an adapter does.
+    #[doc(hidden)]
     pub fn validate(&self) -> Result<(), AdapterError> {
         self.first_fault().map_err(|fault| fault.at(&self.name))
     }

@@ -1,9 +1,8 @@
-//! The engine as a pure function, for hosts that keep the state themselves.
+//! The engine as a pure function. **Private to this crate and `pawl-gate`**: anything here may change.
 //!
 //! An operation needs only the [`Head`] and at most two records, found by key. It gives an answer
 //! and a [`Delta`]. A host [plans](Engine::plan) the operation, loads what the [`Plan`] names, runs
-//! it, and stores the delta with the receipt, provided that nothing else was stored meanwhile. Most
-//! programs want the [`Workbench`](crate::Workbench), or `pawl-gate`'s durable one, instead.
+//! it, and stores the delta with the receipt, provided that nothing else was stored meanwhile.
 
 mod authority;
 pub(crate) mod command;

@@ -187,6 +187,7 @@ impl Dispatcher {
     /// Leases what is due and can be served here. Gives whether there may be more.
     async fn round(&self, crew: &mut Crew) -> Result<Answer<bool>, Error> {
         let (gate, machine) = (&self.gate, self.gate.0.setup.machine.as_str());
+        gate.0.memos.sweep();
         let (policy, active) = gate.active().await?;
         or_refuse!(active.admits(&policy));
 

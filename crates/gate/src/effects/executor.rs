@@ -117,13 +117,15 @@ impl Target {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Effect {
-    /// The request's id. It is the same for every attempt, so it serves as an idempotency key.
+    /// The request's id. It is unique within its gate and the same for every attempt, so it serves
+    /// as an idempotency key.
     pub id: RequestId,
     /// The attempt, from 1.
     pub attempt: u32,
     /// Who approved it.
     pub approvers: Vec<String>,
-    /// What a scenario's effect moves. Empty for a call.
+    /// What a scenario's effect moves: one field, unless its adapter one day opts in to more. Empty
+    /// for a call.
     pub changes: Vec<FieldChange>,
     /// A call's arguments: an object. Null for a scenario's effect.
     pub arguments: Value,

@@ -1,4 +1,4 @@
-//! A subject's log: one row for each commit, holding its receipt and what the receipt digests.
+//! A subject's log: one row for each step, holding its receipt and what the receipt digests.
 //!
 //! No value, argument or result is in a row, so each can be erased without breaking the chain.
 

@@ -44,17 +44,25 @@ impl Gate {
         id: &RequestId,
         signed: &SignedVote,
     ) -> Result<Answer<Request>, Error> {
-        let asked = Instant::now();
-        let claimed =
-            self.transact(Scope::vote(id).writing("claim"), |tx| tx.approve_and_claim(id, signed));
-        if let Ok(send) = claimed.await? {
-            return self.finish(id, Some((asked, send))).await;
+        let (asked, mut claimed) = (Instant::now(), None);
+        if self
+            .policy()
+            .outlet(id.subject())
+            .is_some_and(|it| it.blind.load(Relaxed) && ready(it).is_ok())
+        {
+            let scope = Scope::vote(id).writing("claim");
+            claimed = self.transact(scope, |tx| tx.approve_and_claim(id, signed)).await?.ok();
         }
-        match or_refuse!(self.decide(id, signed).await?) {
-            decided if decided.status == Status::Approved => {
-                Ok(self.dispatch(id).await?.or(Ok(decided)))
+        if claimed.is_none() {
+            let decided = or_refuse!(self.decide(id, signed).await?);
+            if decided.status != Status::Approved {
+                return Ok(Ok(decided));
             }
-            decided => Ok(Ok(decided)),
+        }
+        match self.finish(id, claimed.map(|send| (asked, send))).await? {
+            // The vote stands, and what is left of the effect is for another worker.
+            Err(_) => self.request(id).await,
+            finished => Ok(finished),
         }
     }
 

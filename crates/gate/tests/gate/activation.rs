@@ -46,7 +46,7 @@ async fn a_process_that_has_yet_to_reload_adopts_nothing_from_a_retired_target()
     rig.activate(&moved).await;
     rig.plan.setting.set_rate(66);
     moved.setting.set_rate(15);
-    let draft = peer.word("ann", Motion::Adopt("limits".into())).await.granted();
+    let draft = peer.word("ann", Motion::adopt("limits")).await.granted();
     assert_eq!(draft.content.changes[0].after, 15);
 }
 
@@ -123,7 +123,7 @@ async fn an_unfinished_effect_keeps_its_target() {
         assert_eq!(refusal.reason(), "EFFECT_UNFINISHED");
         assert!(refusal.message().contains(&call.id.to_string()));
     }
-    rig.table("ann", Motion::Resolve(call.id, true)).await;
+    rig.table("ann", Motion::resolve(call.id, true)).await;
     assert!(rig.activate(&moved).await.changed);
 }
 

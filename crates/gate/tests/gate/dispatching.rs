@@ -123,7 +123,7 @@ async fn a_freeze_stops_dispatch_but_not_observation() {
     rig.jump(LEASE);
     rig.dispatcher().run_due().await.granted();
     assert_eq!([rig.state(&lost).await, rig.state(&held).await], ["done", "approved"]);
-    rig.table("ann", Motion::Thaw).await;
+    rig.table("ann", Motion::thaw()).await;
     rig.dispatcher().run_due().await.granted();
     assert_eq!((rig.now(&held).await.status, rig.writes()), (Status::Done, 2));
 }
@@ -227,4 +227,24 @@ async fn what_a_gate_remembers_of_its_last_commit_never_outweighs_another_proces
         state(&rig.cast(Act::Revoke, "bob", &approved).await.granted()),
         "cancelled REVOKED"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_vote_that_counted_is_never_answered_with_a_refusal() {
+    // The first call's claim has a commit of its own, and the second's does not.
+    for earlier in [0, 1] {
+        let mut plan = Plan::default();
+        plan.payments.ready_for = earlier + 1;
+        let rig = Rig::with(plan).await;
+        for _ in 0..earlier {
+            rig.cycle(refund(0)).await;
+        }
+        let request = rig.ask(refund(1)).await;
+        rig.plan.payments.will(Play::LoseReply);
+        let sent = rig
+            .decide_and_dispatch(&request.id, &vote(Act::Approve, "ann", &request))
+            .await
+            .granted();
+        assert_eq!((sent.status, sent.attempts), (Status::Approved, 1));
+    }
 }

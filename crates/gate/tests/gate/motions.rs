@@ -3,11 +3,11 @@
 use crate::rig::*;
 
 fn undo(request: &Request) -> Motion {
-    Motion::Rollback(request.id.clone())
+    Motion::rollback(request.id.clone())
 }
 
 fn adopt() -> Motion {
-    Motion::Adopt("limits".into())
+    Motion::adopt("limits")
 }
 
 #[tokio::test(start_paused = true)]
@@ -29,7 +29,7 @@ async fn only_a_change_that_is_done_rolls_back() {
     let rig = Rig::new().await;
     let (call, pending) = (rig.cycle(refund(1)).await, rig.ask(rate(20)).await);
     rig.freeze_as("ann").await;
-    for request in [call, pending, rig.table("ann", Motion::Thaw).await] {
+    for request in [call, pending, rig.table("ann", Motion::thaw()).await] {
         assert_eq!(rig.word("bob", undo(&request)).await.refused(), "NOT_REVERSIBLE");
     }
 }
@@ -59,7 +59,7 @@ async fn a_second_approver_joins_a_pending_motion() {
     rig.plan.payments.will(Play::LoseReply);
     let call = rig.approved(refund(1)).await;
     rig.send(&rig.approve("bob", &call).await.granted()).await;
-    let resolve = |happened| Motion::Resolve(call.id.clone(), happened);
+    let resolve = |happened| Motion::resolve(call.id.clone(), happened);
     let (first, rival) =
         (rig.table("ann", resolve(true)).await, rig.table("cy", resolve(false)).await);
     assert_eq!((first.status, first.statement.risk), (Status::Pending, Risk::High));
@@ -127,10 +127,10 @@ async fn an_edited_draft_is_refused_although_it_is_signed() {
 #[tokio::test(start_paused = true)]
 async fn neither_a_freeze_nor_a_thaw_can_be_replayed() {
     let rig = Rig::new().await;
-    assert_eq!(rig.word("ann", Motion::Thaw).await.refused(), "NOT_FROZEN");
+    assert_eq!(rig.word("ann", Motion::thaw()).await.refused(), "NOT_FROZEN");
     let freeze = rig.freeze_as("cy").await;
-    let used = rig.word("ann", Motion::Thaw).await.granted();
-    let unused = rig.word("bob", Motion::Thaw).await.granted();
+    let used = rig.word("ann", Motion::thaw()).await.granted();
+    let unused = rig.word("bob", Motion::thaw()).await.granted();
     rig.submit(&used, &sign("ann", &used)).await.granted();
     assert_eq!(rig.freeze(&freeze).await.refused(), "DIGEST_MISMATCH");
     assert!(!rig.overview().await.unwrap().frozen);

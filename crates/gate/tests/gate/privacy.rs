@@ -30,7 +30,7 @@ async fn secretive() -> (Rig, Vec<Request>) {
         let call = Intent::call("refund", json!({ "card": SECRET, "order": requests.len() }));
         requests.push(rig.cycle(call.because(SECRET)).await);
     }
-    let resolve = Motion::Resolve(requests[1].id.clone(), true);
+    let resolve = Motion::resolve(requests[1].id.clone(), true);
     let draft = rig.draft("bob", &resolve, SECRET).await.granted();
     requests.push(rig.submit(&draft, &sign("bob", &draft)).await.granted());
     requests.push(rig.cycle(rate(20).because(SECRET)).await);

@@ -80,7 +80,7 @@ async fn an_abandoned_claim_becomes_unknown_so_that_people_can_end_it() {
     rig.jump(MINUTE);
     let elsewhere = rig.peer("there").await;
     assert_eq!(elsewhere.now(&request).await.status, Status::Unknown);
-    elsewhere.table("bob", Motion::Resolve(request.id.clone(), false)).await;
+    elsewhere.table("bob", Motion::resolve(request.id.clone(), false)).await;
     let failed = rig.now(&request).await;
     assert_eq!(
         (failed.status, failed.basis, rig.desired().await),
@@ -98,7 +98,7 @@ async fn answer_late(rig: &Rig, intent: Intent, attested: Option<bool>, late: Pl
     rig.jump(LEASE);
     assert_eq!(rig.send(&request).await.status, Status::Unknown);
     if let Some(happened) = attested {
-        rig.table("bob", Motion::Resolve(request.id.clone(), happened)).await;
+        rig.table("bob", Motion::resolve(request.id.clone(), happened)).await;
     }
     target.release();
     worker.await.unwrap()
@@ -123,7 +123,7 @@ async fn a_late_answer_that_contradicts_an_attestation_reopens_the_request() {
         assert_eq!(rig.attention().last().unwrap(), "unknown CONTRADICTED");
         assert_eq!(rig.list(&Filter::new().open()).await.unwrap().requests[0], request);
         assert_eq!(rig.propose(&Agent::new("other"), &refund(1)).await.refused(), "BLOCKED");
-        rig.table("bob", Motion::Resolve(request.id.clone(), !attested)).await;
+        rig.table("bob", Motion::resolve(request.id.clone(), !attested)).await;
         assert_eq!(rig.now(&request).await.status == Status::Done, !attested);
     }
 }
@@ -142,9 +142,9 @@ async fn an_agent_that_asks_again_gets_its_reopened_request() {
 async fn a_restored_change_that_happened_after_all_shows_as_drift() {
     let rig = Rig::new().await;
     let request = answer_late(&rig, rate(20), Some(false), Play::Land).await;
-    rig.table("bob", Motion::Resolve(request.id.clone(), true)).await;
+    rig.table("bob", Motion::resolve(request.id.clone(), true)).await;
     assert_eq!(rig.observe("limits").await.granted().unwrap().drift.len(), 1);
-    rig.table("bob", Motion::Adopt("limits".into())).await;
+    rig.table("bob", Motion::adopt("limits")).await;
     assert_eq!(rig.desired().await, 20);
 }
 
@@ -152,7 +152,7 @@ async fn a_restored_change_that_happened_after_all_shows_as_drift() {
 async fn an_effect_that_turns_up_after_a_false_attestation_is_flagged() {
     let (rig, request) = orphan(Target::new("contained")).await;
     rig.send(&request).await;
-    rig.table("bob", Motion::Resolve(request.id.clone(), false)).await;
+    rig.table("bob", Motion::resolve(request.id.clone(), false)).await;
     rig.plan.setting.set_rate(20);
     rig.jump(MINUTE);
     rig.dispatcher().run_due().await.granted();

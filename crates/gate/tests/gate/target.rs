@@ -29,6 +29,8 @@ pub enum Play {
 #[derive(Clone)]
 pub struct Fake {
     pub target: Target,
+    /// It has its credentials until it has taken this many writes.
+    pub ready_for: usize,
     state: Arc<State>,
 }
 
@@ -49,7 +51,7 @@ impl Fake {
             entered: Semaphore::new(0),
             released: Semaphore::new(0),
         };
-        Self { target, state: Arc::new(state) }
+        Self { target, ready_for: usize::MAX, state: Arc::new(state) }
     }
 
     pub fn will(&self, play: Play) {
@@ -101,6 +103,14 @@ impl Fake {
 impl Executor for Fake {
     fn target(&self) -> Target {
         self.target.clone()
+    }
+
+    fn ready(&self) -> Result<(), Cause> {
+        if self.writes().len() < self.ready_for {
+            Ok(())
+        } else {
+            Err("its token has expired".into())
+        }
     }
 
     async fn dispatch(&self, claim: Claim, effect: &Effect) -> Observation {

@@ -11,7 +11,8 @@ use std::{
 use serde::Serialize;
 use serde_json::{Serializer, Value, ser::Formatter};
 
-const MAX_SAFE_INTEGER: u128 = 1 << 53;
+/// Up to here a double holds every integer.
+const MAX_EXACT: u128 = 1 << 53;
 
 pub(super) fn to_vec(value: &impl Serialize) -> serde_json::Result<Vec<u8>> {
     let out = RefCell::new(Vec::with_capacity(1024));
@@ -50,28 +51,29 @@ impl Write for Shared<'_> {
 struct Member {
     whole: Range<usize>,
     key_end: usize,
-    /// Its key is ASCII with no escape, so its bytes sort as its UTF-16 does.
-    is_plain: bool,
+    /// The key, unless it is ASCII with no escape: then its bytes sort as its UTF-16 does.
+    decoded: Option<String>,
     /// The key's first eight bytes, which settle most comparisons.
     head: u64,
 }
 
 impl Member {
-    #[inline]
-    fn order(&self, other: &Self, out: &[u8]) -> Ordering {
-        if self.is_plain && other.is_plain {
-            let key = |it: &Self| &out[it.whole.start + 1..it.key_end - 1];
-            return self.head.cmp(&other.head).then_with(|| key(self).cmp(key(other)));
-        }
-        self.order_decoded(other, out)
+    fn written<'o>(&self, out: &'o [u8]) -> &'o [u8] {
+        &out[self.whole.start + 1..self.key_end - 1]
     }
 
-    #[cold]
-    fn order_decoded(&self, other: &Self, out: &[u8]) -> Ordering {
-        let key = |it: &Self| {
-            serde_json::from_slice::<String>(&out[it.whole.start..it.key_end]).unwrap_or_default()
-        };
-        key(self).encode_utf16().cmp(key(other).encode_utf16())
+    #[inline]
+    fn order(&self, other: &Self, out: &[u8]) -> Ordering {
+        match (&self.decoded, &other.decoded) {
+            (None, None) => {
+                self.head.cmp(&other.head).then_with(|| self.written(out).cmp(other.written(out)))
+            }
+            (Some(this), Some(that)) => this.encode_utf16().cmp(that.encode_utf16()),
+            (Some(this), None) => {
+                this.encode_utf16().cmp(other.written(out).iter().map(|byte| u16::from(*byte)))
+            }
+            (None, Some(_)) => other.order(self, out).reverse(),
+        }
     }
 }
 
@@ -89,7 +91,7 @@ struct Canonical<'a> {
 macro_rules! integers {
     ($($method:ident: $kind:ty,)*) => {$(
         fn $method<W: ?Sized + Write>(&mut self, to: &mut W, value: $kind) -> io::Result<()> {
-            match self.in_key || value.abs_diff(0) as u128 <= MAX_SAFE_INTEGER {
+            match self.in_key || value.abs_diff(0) as u128 <= MAX_EXACT {
                 true => serde_json::ser::CompactFormatter.$method(to, value),
                 false => self.write_f64(to, value as f64),
             }
@@ -130,7 +132,7 @@ impl Formatter for Canonical<'_> {
             to.write_all(b",")?;
         }
         let at = self.out.borrow().len();
-        self.members.push(Member { whole: at..at, key_end: at, is_plain: false, head: 0 });
+        self.members.push(Member { whole: at..at, key_end: at, decoded: None, head: 0 });
         self.in_key = true;
         Ok(())
     }
@@ -138,9 +140,10 @@ impl Formatter for Canonical<'_> {
     fn end_object_key<W: ?Sized + Write>(&mut self, _: &mut W) -> io::Result<()> {
         if let (Some(member), out) = (self.members.last_mut(), self.out.borrow()) {
             member.key_end = out.len();
-            let key = &out[member.whole.start + 1..member.key_end - 1];
-            member.is_plain =
-                key.iter().fold(true, |all, byte| all & byte.is_ascii() & (*byte != b'\\'));
+            let key = member.written(&out);
+            if !key.iter().fold(true, |all, byte| all & byte.is_ascii() & (*byte != b'\\')) {
+                member.decoded = Some(serde_json::from_slice(&out[member.whole.start..])?);
+            }
             member.head =
                 u64::from_be_bytes(std::array::from_fn(|at| key.get(at).copied().unwrap_or(0)));
         }

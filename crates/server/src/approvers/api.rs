@@ -55,6 +55,7 @@ pub(super) fn routes() -> Router<Arc<Desk>> {
 /// An answer to the challenge of `POST /api/v1/challenges`: the body of `POST /api/v1/logins`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[doc(hidden)]
 pub struct SshLogin {
     approver: String,
     challenge: String,

@@ -160,7 +160,7 @@ impl Access {
     }
 
     /// Adds the gated tools to `policy`, and makes all of this part of it: so it takes effect when
-    /// that policy is activated, and no sooner. It takes the policy's settings and attachment.
+    /// that policy is activated, and no sooner.
     pub fn install(self, mut policy: PolicyBuilder) -> Result<PolicyBuilder, AccessError> {
         let (mut names, mut tokens) =
             (BTreeSet::from(OWN_TOOLS.map(String::from)), BTreeMap::new());
@@ -198,7 +198,7 @@ impl Access {
             BTreeMap::from_iter(agents),
             self.calls_per_minute
         ]);
-        Ok(policy.settings(&settings).attach(self))
+        Ok(policy.settings("pawl-access", &settings).attach(self))
     }
 
     pub(crate) fn of(policy: &Policy) -> Arc<Self> {

@@ -86,7 +86,7 @@ impl Visit<'_> {
     }
 
     async fn wait(&self, request: Request, patience: Duration) -> Result<Request, Refused> {
-        if patience.is_zero() || !matches!(request.status, Status::Pending | Status::Approved) {
+        if patience.is_zero() || !request.status.is_waiting() {
             return Ok(request);
         }
         let id = request.id.clone();

@@ -37,7 +37,7 @@ const BATCH: usize = 256;
 /// Waking a thread can take as long as a sync does on a fast disk. So the writer stays awake this
 /// long after its last job, and a caller that finds it so stays awake this long for the answer.
 const LINGER: Duration = Duration::from_micros(500);
-/// The most records in a read that the writer may do while it has nothing else to.
+/// The most streams and records in a read that the writer may do while it has nothing else to.
 const SMALL_READ: usize = 16;
 
 type Query = Box<dyn FnOnce(&Connection) + Send>;
@@ -89,6 +89,7 @@ impl SqliteStore {
 
     /// How many transactions this handle and its clones have synced to disk for commits. The syncs
     /// of opening and of SQLite's occasional checkpoints are not counted.
+    #[doc(hidden)]
     pub fn synced_commits(&self) -> u64 {
         self.0.syncs.load(Ordering::Relaxed)
     }
@@ -101,7 +102,8 @@ impl SqliteStore {
         self.query_sized(false, query).await
     }
 
-    /// A small one goes to the writer if that is awake and idle, since its cache is also the warm one.
+    /// As [`query`](Self::query), but a small one goes to the writer if
+    /// that is awake and idle, since its cache is also the warm one.
     async fn query_sized<T: Send + 'static>(
         &self,
         is_small: bool,

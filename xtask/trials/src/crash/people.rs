@@ -121,7 +121,7 @@ pub async fn resolve(gate: &Gate, fleet: &Fleet, folder: &Path) -> Result<()> {
 
 /// A refusal means that a look has ended the doubt meanwhile, or is settled in the next round.
 async fn attest(gate: &Gate, id: &RequestId, happened: bool) -> Result<()> {
-    let ([first, second], motion) = (APPROVERS, Motion::Resolve(id.clone(), happened));
+    let ([first, second], motion) = (APPROVERS, Motion::resolve(id.clone(), happened));
     if let Ok(draft) = gate.draft(first, &motion, "Its worker is dead.").await? {
         let vote = |by| Vote::new(Act::Approve, draft.statement.digest()).asserted_by(by);
         drop(gate.submit(&draft, &vote(first)).await?);

@@ -160,16 +160,16 @@ impl People {
     async fn make_motion(&self, name: &str) -> Option<()> {
         let world = &self.world;
         let motion = match world.roll(1..=6) {
-            1 => Motion::Rollback(
+            1 => Motion::rollback(
                 self.some_request(|it| it.kind == Kind::Change && it.status() == Status::Done)?,
             ),
-            2 => Motion::Adopt(world.pick(&PLACES[..2]).name.into()),
-            3 if world.state().ledger.is_frozen() => Motion::Thaw,
+            2 => Motion::adopt(world.pick(&PLACES[..2]).name),
+            3 if world.state().ledger.is_frozen() => Motion::thaw(),
             _ => {
                 let id = self.some_request(|it| it.status() == Status::Unknown)?;
                 // Even the truth turns false if the effect lands afterwards.
                 let has_landed = world.state().ledger.has_landed(&id);
-                Motion::Resolve(id, has_landed != world.strikes(Fault::FalseAttestation))
+                Motion::resolve(id, has_landed != world.strikes(Fault::FalseAttestation))
             }
         };
         self.submit(name, &motion).await
@@ -193,7 +193,7 @@ impl People {
                 self.change_policy().await?;
             }
             if world.state().ledger.is_frozen() {
-                self.submit(world.pick(&APPROVERS), &Motion::Thaw).await;
+                self.submit(world.pick(&APPROVERS), &Motion::thaw()).await;
             } else if world.strikes(Fault::Freeze) {
                 self.freeze().await;
             }

@@ -120,7 +120,7 @@ impl Rules {
     pub fn policy(&self, process: &Arc<Process>) -> Result<Policy, Cause> {
         let terms = Approval::new().expires(Duration::from_millis(self.expires_ms));
         let terms = self.quorum.iter().fold(terms, |terms, (risk, n)| terms.quorum(*risk, *n));
-        let mut policy = Policy::builder().approval(terms).settings(&json!(self.serial));
+        let mut policy = Policy::builder().approval(terms).settings("serial", &json!(self.serial));
         for name in APPROVERS {
             if let Some(key) = self.key(name, None) {
                 policy = policy.approver(name, format!("{name}-{key}"));

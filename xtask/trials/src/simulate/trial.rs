@@ -121,7 +121,7 @@ async fn settle(people: &People) {
     while began.elapsed() < CALM {
         if world.state().ledger.is_frozen() {
             for name in APPROVERS {
-                people.submit(name, &Motion::Thaw).await;
+                people.submit(name, &Motion::thaw()).await;
             }
         } else if world.stragglers.load(Relaxed) == 0 && world.state().ledger.at_rest().is_ok() {
             return;

@@ -60,6 +60,7 @@ impl<'a> Export<'a> {
     }
 
     /// Whether to make the lines one JSON array, for readers that want one value. An audit takes either.
+    #[doc(hidden)]
     pub fn as_array(self, as_array: bool) -> Self {
         Self { as_array, ..self }
     }

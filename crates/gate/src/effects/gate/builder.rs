@@ -113,6 +113,7 @@ impl GateBuilder {
 
     /// Replaces the source of nonces, ids and commit tokens, so that a simulation can be repeated.
     /// It must never give the same bytes twice, in this process or another.
+    #[doc(hidden)]
     pub fn entropy(mut self, entropy: impl Fn() -> [u8; 16] + Send + Sync + 'static) -> Self {
         self.setup.entropy = Box::new(entropy);
         self
@@ -127,6 +128,7 @@ impl GateBuilder {
     }
 
     /// Opens the gate only if its store has been used, and so activates nothing.
+    #[doc(hidden)]
     pub async fn open_existing(self) -> Result<Option<Gate>, Error> {
         match self.store.read(&Read::new().stream(GATE)).await?.revision(GATE) {
             0 => Ok(None),

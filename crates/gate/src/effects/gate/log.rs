@@ -14,7 +14,7 @@ use crate::{
     stored::{HEAD, PAGE, decode, load},
 };
 
-/// One commit in a subject's chain. The manual's page on evidence gives the shapes of its parts.
+/// One step in a subject's chain. The manual's page on evidence gives the shapes of its parts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct LogRow {
@@ -63,6 +63,7 @@ impl Gate {
 
     /// Checks that the last `rows` rows (at most 1,000) of a chain are whole, and lead to `end`, which
     /// [`chains`](Self::chains) gave. It is quick at any length; an audit checks the rest.
+    #[doc(hidden)]
     pub async fn check_tail(
         &self,
         subject: &Subject,

@@ -45,7 +45,7 @@ impl Memo {
 }
 
 #[derive(Default)]
-pub(super) struct Memos(Mutex<HashMap<String, Memo>>);
+pub(crate) struct Memos(Mutex<HashMap<String, Memo>>);
 
 impl Memos {
     /// The stream's memo, if it is recent and has all that `read` asks for.
@@ -69,7 +69,9 @@ impl Memos {
             match change {
                 Change::Put { key, value, .. } => records.insert(key, Some(value)),
                 Change::Delete { key } => records.insert(key, None),
-                Change::Append { .. } | Change::Schedule { .. } | Change::Unschedule { .. } => None,
+                Change::Append { .. } | Change::Schedule { .. } => None,
+                // No step follows, and the request's values can now be erased.
+                Change::Unschedule { .. } => return,
             };
         }
         if records
@@ -95,5 +97,10 @@ impl Memos {
             memos.clear();
         }
         memos.insert(stream.into(), memo);
+    }
+
+    /// Forgets what is too old to use, since it holds values that may be erased.
+    pub(crate) fn sweep(&self) {
+        lock(&self.0).retain(|_, memo| memo.made.elapsed() < LIFE);
     }
 }

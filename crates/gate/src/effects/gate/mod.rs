@@ -33,7 +33,7 @@ use super::{
 };
 use crate::{
     Agent, Answer, Draft, Error, GateBuilder, Intent, Motion, Policy, Request, RequestId,
-    SignedVote, Status, Subject,
+    SignedVote, Subject,
     stored::{HEAD, load},
 };
 
@@ -50,7 +50,7 @@ pub(crate) struct Shared {
     pub(super) setup: Setup,
     policy: Mutex<Held>,
     posts: Posts,
-    memos: Memos,
+    pub(super) memos: Memos,
     /// Wakes a dispatcher of this process.
     pub(super) work: Notify,
 }
@@ -97,7 +97,8 @@ impl Gate {
         lock(&self.0.policy).policy.clone()
     }
 
-    /// The store, for state of your own. Keep that in streams whose names begin with `app/`.
+    /// The store, in which `pawl-server` keeps the streams `page` and `approver/…`.
+    #[doc(hidden)]
     pub fn store(&self) -> &dyn Store {
         &*self.0.store
     }
@@ -183,13 +184,13 @@ impl Gate {
 
     async fn observe_for(&self, motion: &Motion) -> Result<Answer<Option<Values>>, Error> {
         match motion {
-            Motion::Adopt(scenario) => self.look_at(scenario).await,
+            Motion::Adopt { scenario } => self.look_at(scenario).await,
             _ => Ok(Ok(None)),
         }
     }
 
     /// Stops all dispatch, on any one approver's [`Freeze`](crate::Act::Freeze). Requests are still
-    /// taken and decided, and effects in flight still observed. [`Motion::Thaw`] ends it.
+    /// taken and decided, and effects in flight still observed. [`Motion::thaw`] ends it.
     #[instrument(skip_all)]
     pub async fn freeze(&self, signed: &SignedVote) -> Result<Answer<()>, Error> {
         let answer = self
@@ -223,7 +224,7 @@ impl Gate {
             changed.as_mut().enable();
             let request = or_refuse!(self.request(id).await?);
             let left = patience.saturating_sub(began.elapsed());
-            if left.is_zero() || !matches!(request.status, Status::Pending | Status::Approved) {
+            if left.is_zero() || !request.status.is_waiting() {
                 return Ok(Ok(request));
             }
             if timeout(interval.min(left), changed).await.is_err() {

@@ -76,6 +76,7 @@ impl Gate {
 
     /// The epoch since which `approver` has been in every active policy with the key that they have
     /// in `policy`, if that is the active one. Whatever you granted them earlier has ended.
+    #[doc(hidden)]
     pub async fn approver_since(
         &self,
         policy: &Policy,

@@ -62,6 +62,11 @@ impl Status {
         matches!(self, Self::Pending | Self::Approved | Self::Unknown)
     }
 
+    /// Whether it is pending or approved: it will move on with no evidence or attestation.
+    pub fn is_waiting(self) -> bool {
+        matches!(self, Self::Pending | Self::Approved)
+    }
+
     pub(crate) fn too_late(self, id: &RequestId, detail: Option<&str>) -> Refusal {
         let reason = match self {
             Self::Stale => "STALE",
@@ -181,8 +186,14 @@ impl Request {
     }
 
     /// Whether it is approved, but a worker has put its first attempt off. Its `detail` says why.
+    #[doc(hidden)]
     pub fn is_put_off(&self) -> bool {
         self.status == Status::Approved && self.attempts == 0 && self.detail.is_some()
+    }
+
+    /// Whether it ever had its quorum.
+    pub fn was_approved(&self) -> bool {
+        self.timeline.iter().any(|moment| moment.what == Status::Approved.as_str())
     }
 
     /// Whether the agent called `name` made it.

@@ -65,6 +65,7 @@ impl Statement {
     }
 
     /// What it asks, in one line of others' text: make that [visible](crate::text::visible) to show it.
+    #[doc(hidden)]
     pub fn gist(&self, content: Option<&Content>) -> String {
         let about = self.about.as_ref().map(ToString::to_string).unwrap_or_default();
         let Some(content) = content else { return format!("{} (erased)", self.kind.as_str()) };
@@ -195,19 +196,42 @@ impl Content {
     }
 }
 
-/// What an approver may ask for.
+/// What an approver may ask for. Its JSON is an object whose `kind` names the variant.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each variant is described by the function that makes it")]
 pub enum Motion {
+    #[non_exhaustive]
+    Rollback { request: RequestId },
+    #[non_exhaustive]
+    Resolve { request: RequestId, happened: bool },
+    #[non_exhaustive]
+    Adopt { scenario: String },
+    #[non_exhaustive]
+    Thaw {},
+}
+
+impl Motion {
     /// Undo this change, which must be its scenario's latest.
-    Rollback(RequestId),
-    /// End this unknown effect: attest that it happened (`true`) or did not.
-    Resolve(RequestId, bool),
+    pub fn rollback(request: RequestId) -> Self {
+        Self::Rollback { request }
+    }
+
+    /// End this unknown effect: attest that it happened, or did not.
+    pub fn resolve(request: RequestId, happened: bool) -> Self {
+        Self::Resolve { request, happened }
+    }
+
     /// Take what this scenario's target holds as the desired values.
-    Adopt(String),
+    pub fn adopt(scenario: impl Into<String>) -> Self {
+        Self::Adopt { scenario: scenario.into() }
+    }
+
     /// Let dispatch resume.
-    Thaw,
+    pub fn thaw() -> Self {
+        Self::Thaw {}
+    }
 }
 
 /// A motion as a statement, ready to be shown, signed and [submitted](crate::Gate::submit).

@@ -30,7 +30,7 @@ pub struct PolicyBuilder {
     scenarios: Vec<Scenario>,
     tools: Vec<Tool>,
     limits: Limits,
-    settings: Option<Digest>,
+    settings: BTreeMap<String, Digest>,
     attachments: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -87,9 +87,11 @@ impl PolicyBuilder {
     }
 
     /// Settings of your own that must be activated with the policy, such as which agents exist.
-    /// Only their digest is stored, and changing them makes nothing stale.
-    pub fn settings(self, settings: &Value) -> Self {
-        Self { settings: Some(Digest::of_json(settings)), ..self }
+    /// Only their digest is stored, and changing them makes nothing stale. Names that begin with
+    /// `pawl` are ours.
+    pub fn settings(mut self, name: impl Into<String>, settings: &Value) -> Self {
+        self.settings.insert(name.into(), Digest::of_json(settings));
+        self
     }
 
     /// Keeps a value of your own with the policy, so that a reload replaces both together. It is not

@@ -16,7 +16,7 @@ pub(crate) struct Document {
     /// Always holds [`Subject::Gate`], whose terms are the defaults.
     pub(crate) subjects: BTreeMap<Subject, Terms>,
     pub(crate) limits: Limits,
-    pub(crate) settings: Option<Digest>,
+    pub(crate) settings: BTreeMap<String, Digest>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

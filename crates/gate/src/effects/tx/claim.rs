@@ -105,10 +105,7 @@ impl Tx<'_> {
     ) -> Result<Step, Stop> {
         let apart =
             || Stop::from(Refusal::new("NOT_AT_ONCE", "it cannot be claimed with its approval"));
-        // A target that has something to show must be looked at in between.
-        let outlet = self.policy()?.outlet(self.subject);
-        let outlet =
-            outlet.filter(|it| it.blind.load(Relaxed) && ready(it).is_ok()).ok_or_else(apart)?;
+        let outlet = self.policy()?.outlet(self.subject).ok_or_else(apart)?;
         let (mut record, content) = (self.current(id)?, self.content(id)?);
         self.count(&mut record, content.as_ref(), signed)?;
         if !matches!(

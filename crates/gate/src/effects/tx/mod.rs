@@ -1,6 +1,6 @@
 //! The gate's rules: pure functions from one consistent view of the store to one commit.
 //!
-//! A transaction does no I/O. When it needs a record that was not read, it stops and says so, and
+//! A transaction does no I/O, but for asking an executor whether it is `ready`. When it needs a record that was not read, it stops and says so, and
 //! the driver reads again and starts it over. So every decision rests on a single view, and its
 //! commit names the revisions of that view.
 
@@ -221,7 +221,7 @@ impl<'a> Tx<'a> {
             .ok_or_else(|| Error::missing(GATE, "terms"))?)
     }
 
-    /// Keeps `artifact` in this commit's row, for an event to cite.
+    /// Keeps `artifact` in this step's row, for an event to cite.
     fn attach(&mut self, record: &Record, artifact: impl Into<Artifact>) -> Citation {
         let digest = digest_of(self.artifacts.push_mut(artifact.into()));
         Citation { digest, retain_until: record.statement.retain_until }

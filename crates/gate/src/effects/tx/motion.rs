@@ -22,9 +22,9 @@ const CLOCK_SLACK_MS: i64 = 5_000;
 impl Motion {
     pub(crate) fn subject(&self) -> Answer<Subject> {
         let subject = match self {
-            Self::Rollback(id) | Self::Resolve(id, _) => id.subject().clone(),
-            Self::Adopt(scenario) => Subject::Scenario(scenario.clone()),
-            Self::Thaw => Subject::Gate,
+            Self::Rollback { request } | Self::Resolve { request, .. } => request.subject().clone(),
+            Self::Adopt { scenario } => Subject::Scenario(scenario.clone()),
+            Self::Thaw {} => Subject::Gate,
         };
         if subject.is_well_named() { Ok(subject) } else { Err(unknown(&subject)) }
     }
@@ -32,12 +32,10 @@ impl Motion {
     /// The motion that a draft words. Whoever gets a draft from elsewhere checks that it is theirs.
     pub fn of(Draft { statement, content }: &Draft) -> Answer<Self> {
         let motion = match (statement.kind, statement.about.clone(), content.happened) {
-            (Kind::Rollback, Some(id), None) => Some(Self::Rollback(id)),
-            (Kind::Resolve, Some(id), Some(happened)) => Some(Self::Resolve(id, happened)),
-            (Kind::Adopt, None, None) => {
-                Some(Self::Adopt(statement.request.subject().name().into()))
-            }
-            (Kind::Thaw, None, None) => Some(Self::Thaw),
+            (Kind::Rollback, Some(id), None) => Some(Self::rollback(id)),
+            (Kind::Resolve, Some(id), Some(happened)) => Some(Self::resolve(id, happened)),
+            (Kind::Adopt, None, None) => Some(Self::adopt(statement.request.subject().name())),
+            (Kind::Thaw, None, None) => Some(Self::thaw()),
             _ => None,
         };
         motion
@@ -152,7 +150,7 @@ impl Tx<'_> {
         }
         let mut content = Content::new(salt, rationale);
         let (kind, about, risk, reason) = match motion {
-            Motion::Rollback(of) => {
+            Motion::Rollback { request: of } => {
                 let change = self.current(of)?;
                 content.changes = self.undoing(&change)?;
                 (
@@ -162,7 +160,7 @@ impl Tx<'_> {
                     "A rollback has the risk of its change.",
                 )
             }
-            Motion::Resolve(of, happened) => {
+            Motion::Resolve { request: of, happened } => {
                 let effect = self.current(of)?;
                 if effect.status != Status::Unknown {
                     return refuse(
@@ -184,14 +182,14 @@ impl Tx<'_> {
                     "A resolve has the risk of its effect.",
                 )
             }
-            Motion::Adopt(_) => {
+            Motion::Adopt { .. } => {
                 content.changes = self.adopting(observed)?;
                 (Kind::Adopt, None, Risk::High, "No rule assesses what the target already holds.")
             }
-            Motion::Thaw if self.active.frozen => {
+            Motion::Thaw {} if self.active.frozen => {
                 (Kind::Thaw, None, Risk::High, "Every approved effect would be sent.")
             }
-            Motion::Thaw => return refuse("NOT_FROZEN", "the gate is not frozen"),
+            Motion::Thaw {} => return refuse("NOT_FROZEN", "the gate is not frozen"),
         };
         let ask = Ask {
             id,

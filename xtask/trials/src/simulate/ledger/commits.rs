@@ -22,8 +22,10 @@ impl Ledger {
             for event in &row.input.events {
                 match event {
                     Event::Activated { policy } => {
-                        let serial =
-                            self.offered.iter().position(|it| it.settings() == policy.settings);
+                        let serial = self
+                            .offered
+                            .iter()
+                            .position(|it| it.settings() == policy.settings["serial"]);
                         self.activate(serial.ok_or_else(|| unasked("a policy"))?);
                     }
                     Event::Renewed {} => {

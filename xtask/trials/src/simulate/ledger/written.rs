@@ -47,7 +47,7 @@ pub enum Event {
 
 #[derive(Deserialize)]
 pub struct Policy {
-    pub settings: Digest,
+    pub settings: std::collections::BTreeMap<String, Digest>,
 }
 
 #[derive(Deserialize)]

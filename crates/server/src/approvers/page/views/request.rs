@@ -28,7 +28,7 @@ pub(in crate::approvers::page) async fn show(
     let (request, policy) = (gate.request(&id.parse()?).await??, gate.active_policy().await??);
     let result = gate.result(&request.id).await??;
     // The gate alone knows what can be rolled back. A draft stores nothing.
-    let rollback = Motion::Rollback(request.id.clone());
+    let rollback = Motion::rollback(request.id.clone());
     let rolls_back = request.status == Status::Done
         && gate.draft(&viewer.approver.name, &rollback, "").await?.is_ok();
     let (version, title) = (request.timeline.len(), title(&request.statement));

@@ -29,11 +29,11 @@ pub(in crate::approvers::page) async fn show(
     Fields(wish): Fields<Wish>,
 ) -> Outcome<Response> {
     let motion = match wish.motion.as_str() {
-        "rollback" => Motion::Rollback(wish.about.parse()?),
-        "happened" => Motion::Resolve(wish.about.parse()?, true),
-        "did-not-happen" => Motion::Resolve(wish.about.parse()?, false),
-        "adopt" => Motion::Adopt(wish.about),
-        "thaw" => Motion::Thaw,
+        "rollback" => Motion::rollback(wish.about.parse()?),
+        "happened" => Motion::resolve(wish.about.parse()?, true),
+        "did-not-happen" => Motion::resolve(wish.about.parse()?, false),
+        "adopt" => Motion::adopt(wish.about),
+        "thaw" => Motion::thaw(),
         _ => return refuse("INVALID_INPUT", "that is no rollback, resolve, adopt or thaw"),
     };
     // A form sends each line break as two characters, though its limit counts one.
