@@ -2,14 +2,15 @@
 //!
 //! No value, argument or result is in a row, so each can be erased without breaking the chain.
 
-use pawl_contracts::{Artifact, Observation};
+use pawl_contracts::Observation;
 use pawl_receipts::{Digest, Receipt, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::policy::document::Document;
-use crate::{Basis, Content, RequestId, SignedVote, Statement, Status};
+use crate::{Basis, RequestId, SignedVote, Statement, Status, stored::encode};
 
+#[cfg(feature = "ssh")]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Row {
@@ -19,12 +20,34 @@ pub(crate) struct Row {
     /// What its `result_digest` covers.
     pub(crate) result: Vec<Transition>,
     /// The events name these by digest, so an export can leave them out.
-    pub(crate) artifacts: Vec<Artifact>,
+    pub(crate) artifacts: Vec<pawl_contracts::Artifact>,
     /// Never stored. An export adds them on request.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) content: Option<Content>,
+    pub(crate) content: Option<crate::Content>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) output: Option<Value>,
+}
+
+/// A row's JSON, from the very bytes that were digested, so that nothing is written out twice.
+pub(crate) fn row(
+    receipt: &Receipt,
+    input: &[u8],
+    result: &[u8],
+    artifacts: &[Vec<u8>],
+) -> Vec<u8> {
+    let (receipt, artifacts) = (encode(receipt), artifacts.join(&b','));
+    let parts: [&[u8]; _] = [
+        br#"{"receipt":"#,
+        &receipt,
+        br#","input":"#,
+        input,
+        br#","result":"#,
+        result,
+        br#","artifacts":["#,
+        &artifacts,
+        b"]}",
+    ];
+    parts.concat()
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -91,7 +91,15 @@ impl Tx<'_> {
             );
         }
         match record.effect.phase {
-            Some(Phase::Ready { .. }) => self.claim(record, content, outlet, inspection),
+            Some(Phase::Ready { .. })
+                if content.as_ref().is_some_and(|it| is_whole(&record, it)) =>
+            {
+                self.claim(record, content, outlet, inspection)
+            }
+            Some(Phase::Ready { .. }) => {
+                let detail = "the stored request is not the one that was signed";
+                self.give_up(record, Ending(Status::Stale, "CONTENT_CHANGED", detail))
+            }
             _ => Ok(self.look(record, content, outlet)),
         }
     }
@@ -168,8 +176,8 @@ impl Tx<'_> {
         self.set_status(record, Ending(Status::Unknown, "OUTCOME_UNKNOWN", detail));
     }
 
-    /// Everything is checked again here, and the commit relies on the streams that say so. Expiry and
-    /// generation were checked on the way in.
+    /// Everything is checked again here, and the commit relies on the streams that say so. Expiry,
+    /// generation and content were checked on the way in.
     fn claim(
         &mut self,
         mut record: Record,
@@ -183,16 +191,6 @@ impl Tx<'_> {
         }
         if self.lane(record.call)?.unfinished.len() > 1 {
             return Ok(self.put_off(record, 1_000, Some("a reopened effect comes first")));
-        }
-        if !content.as_ref().is_some_and(|content| is_whole(&record, content)) {
-            return self.give_up(
-                record,
-                Ending(
-                    Status::Stale,
-                    "CONTENT_CHANGED",
-                    "the stored request is not the one that was signed",
-                ),
-            );
         }
         let attempt = record.effect.attempts.len() as u32 + 1;
         let effect = effect(&record, content, attempt);

@@ -15,19 +15,19 @@ mod values;
 mod vote;
 
 use pawl_contracts::Artifact;
-use pawl_receipts::{Entry, Timestamp};
+use pawl_receipts::{Digest, Entry, Timestamp};
 use pawl_store::{Commit, Read, View, Write};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     gate::Setup,
-    journal::{Citation, Event, Input, Row, Transition},
+    journal::{self, Citation, Event, Input, Transition},
     policy::document::Terms,
     records::{ACTIVE, Active, GATE, Head, Record},
 };
 use crate::{
     Answer, Error, Policy, Refusal, Request, RequestId, Subject,
-    stored::{HEAD, digest_of, encode, load},
+    stored::{HEAD, canonical, encode, load},
 };
 
 /// Why a transaction ended early. Whatever it had written is dropped.
@@ -95,7 +95,8 @@ pub(crate) struct Tx<'a> {
     commit: Commit,
     events: Vec<Event>,
     transitions: Vec<Transition>,
-    artifacts: Vec<Artifact>,
+    /// In RFC 8785 form.
+    artifacts: Vec<Vec<u8>>,
     has_receipt: bool,
     aftermath: Aftermath,
 }
@@ -150,17 +151,17 @@ impl<'a> Tx<'a> {
             epoch: self.active.epoch,
             events: std::mem::take(&mut self.events),
         };
-        let result = std::mem::take(&mut self.transitions);
-        let receipt = self.head.chain.append(Entry::new(
-            operation,
-            self.now,
-            digest_of(&input),
-            digest_of(&result),
-        ));
-        let artifacts = std::mem::take(&mut self.artifacts);
-        let row = Row { receipt, input, result, artifacts, content: None, output: None };
-        self.write().append(encode(&row));
-        self.aftermath.transitions.extend(row.result);
+        let (input, result) = (canonical(&input), canonical(&self.transitions));
+        let entry =
+            Entry::new(operation, self.now, Digest::of_bytes(&input), Digest::of_bytes(&result));
+        let row = journal::row(
+            &self.head.chain.append(entry),
+            &input,
+            &result,
+            &std::mem::take(&mut self.artifacts),
+        );
+        self.write().append(row);
+        self.aftermath.transitions.append(&mut self.transitions);
         self.has_receipt = true;
     }
 
@@ -223,7 +224,7 @@ impl<'a> Tx<'a> {
 
     /// Keeps `artifact` in this step's row, for an event to cite.
     fn attach(&mut self, record: &Record, artifact: impl Into<Artifact>) -> Citation {
-        let digest = digest_of(self.artifacts.push_mut(artifact.into()));
+        let digest = Digest::of_bytes(self.artifacts.push_mut(canonical(&artifact.into())));
         Citation { digest, retain_until: record.statement.retain_until }
     }
 }
