@@ -20,6 +20,7 @@ const DRAIN: Duration = Duration::from_secs(5);
 #[must_use]
 pub struct Server {
     pub(crate) gate: Gate,
+    #[cfg_attr(not(any(feature = "mcp", feature = "page")), expect(dead_code))]
     pub(crate) links: Links,
     pub(crate) stopping: CancellationToken,
 }
