@@ -1,7 +1,7 @@
 //! The workspace's checks, behind `cargo xtask`. Everything here uses only the crates' public API.
 
 pub mod conformance;
-#[cfg(feature = "postgres")]
+#[cfg(feature = "trials")]
 pub mod postgres;
 pub mod site;
 pub mod stress;

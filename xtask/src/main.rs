@@ -37,9 +37,10 @@ fn main() -> anyhow::Result<ExitCode> {
         env::args().any(|argument| matches!(&*argument, "postgres" | "--store=postgres"));
     let passed = match Cli::parse() {
         Cli::Light(task) if !wants_server => task.run()?,
-        // The rest is a package of its own, so that the light checks never wait for it to build.
+        // The rest is a program of its own, so that the light checks never wait for it to build.
         _ => Command::new(env!("CARGO"))
-            .args(["run", "--quiet", "--release", "--package", "trials", "--"])
+            .args(["run", "--quiet", "--release", "--package", "xtask"])
+            .args(["--features", "trials", "--bin", "trials", "--"])
             .args(env::args_os().skip(1))
             .status()?
             .success(),

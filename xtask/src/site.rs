@@ -64,15 +64,15 @@ impl Site {
                 home = Some(Box::new(folder));
                 Some(Arc::new(store))
             }
-            #[cfg(feature = "postgres")]
+            #[cfg(feature = "trials")]
             Backend::Postgres => {
                 let server = crate::postgres::Server::shared()?;
                 let url = server.fresh_database()?;
                 home = Some(Box::new(server));
                 Some(Arc::new(runtime.block_on(pawl_store::PostgresStore::connect(&url))?))
             }
-            #[cfg(not(feature = "postgres"))]
-            Backend::Postgres => anyhow::bail!("this build lacks xtask's feature `postgres`"),
+            #[cfg(not(feature = "trials"))]
+            Backend::Postgres => anyhow::bail!("this build lacks xtask's feature `trials`"),
         };
         Ok(Self { store, runtime: Arc::new(runtime), sessions: AtomicU64::new(0), _home: home })
     }

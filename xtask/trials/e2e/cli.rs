@@ -23,7 +23,7 @@ pub(super) fn suite(run: &mut Run) -> Result<()> {
 
 /// The git URL gives what is committed, and the path what is in the work tree.
 pub(super) fn install(run: &mut Run) -> Result<()> {
-    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize()?;
+    let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?;
     let url = format!("file://{}", workspace.display());
     for (from, source) in
         [("a path", vec!["--path", "crates/cli"]), ("a git URL", vec!["--git", &url, "pawl"])]

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::rounds::{Contender, Figures, Side};
 use crate::built::{succeed, target_folder};
 
-const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../benches/peers");
+const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/peers");
 
 fn figures(command: &mut Command) -> Result<Figures> {
     let output = command.stdin(Stdio::null()).output().with_context(|| format!("{command:?}"))?;

@@ -105,7 +105,7 @@ impl Run {
 }
 
 fn check(server: &Server, command: &mut Command) -> Result<()> {
-    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
+    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
     let output =
         command.env(URL_VARIABLE, server.url()).output().context("it could not be started")?;
     let (status, printed) = (output.status, [output.stdout, output.stderr].concat());

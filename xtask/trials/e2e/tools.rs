@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use crate::built::{succeed, target_folder};
 
-pub(super) const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/clients");
+pub(super) const CLIENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/trials/clients");
 
 #[derive(Clone)]
 pub(super) struct Tools {

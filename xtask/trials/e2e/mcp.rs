@@ -83,7 +83,7 @@ impl Site {
         let token = serde_json::from_slice(&succeed(&mut command(&["token", "bot"]))?)?;
         let files =
             tools.join("node_modules/@modelcontextprotocol/server-filesystem/dist/index.js");
-        let added = include_str!("../../clients/upstream.toml")
+        let added = include_str!("../clients/upstream.toml")
             .replace("TOKEN_SHA256", &text(&token, "token_sha256")?)
             .replace("FILESYSTEM_SERVER", &files.to_string_lossy());
         fs::write(path.join("pawl.toml"), fs::read_to_string(path.join("pawl.toml"))? + &added)?;
