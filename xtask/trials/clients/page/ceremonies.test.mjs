@@ -115,11 +115,13 @@ test("removing a passkey takes a ceremony, and ends the logins that it began", a
   const lost = await Person.loggedIn(site, "oncall");
   const kept = await Person.loggedIn(site, "oncall");
   await kept.page.goto("/settings");
-  const remove = kept.page.getByRole("button", { name: "Remove passkey" }).first();
+  const passkeys = kept.page.locator(".passkeys li");
+  const before = await passkeys.count();
+  const remove = passkeys.nth(before - 2).getByRole("button", { name: "Remove passkey" });
   const passkey = await remove.getAttribute("value");
   assert.equal((await kept.post("/passkeys/remove", { passkey })).reason, "BAD_PROOF");
   await Promise.all([kept.page.waitForEvent("load"), remove.click()]);
-  assert.equal(await kept.page.locator(".passkeys li").count(), 1);
+  assert.equal(await passkeys.count(), before - 1);
   await lost.page.reload();
   await lost.press("Log in with a passkey");
   await lost.sees(".problem", "is no longer");
