@@ -1,6 +1,6 @@
 //! The boundary between the gate and the things that it changes.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use pawl_control::{Cause, FieldChange, Values};
@@ -49,6 +49,15 @@ pub trait Executor: Send + Sync + 'static {
             Ok(None) => Finding::Unobservable,
             Err(cause) => Finding::Inconclusive(cause.to_string()),
         }
+    }
+
+    /// For a tool that is reached through a session with state of its own: an executor for one
+    /// attempt, which reads the interface and sends on one connection. That is the connection that
+    /// this process's agents use, or with `fresh` one that nobody has used. It must start nothing yet.
+    #[doc(hidden)]
+    fn session(&self, fresh: bool) -> Option<Arc<dyn Executor>> {
+        let _ = fresh;
+        None
     }
 }
 
@@ -195,7 +204,8 @@ pub enum Observation {
     NoEffect(String),
     /// The target no longer held the `before` values, so nothing was written.
     Drift(String),
-    /// It provably never left, and never will. It is tried again after a pause.
+    /// It provably never left, and never will. It is tried again, with growing pauses, until the
+    /// request expires.
     NotSubmitted(String),
     /// Anything else.
     Unknown(String),

@@ -4,6 +4,7 @@
 //! `records` and the `journal`; `workflow` ties an effect to the reference loop. `gate` runs those
 //! transactions on a store, and `dispatcher` and `worker` call the executors between them.
 
+mod bulk;
 mod dispatcher;
 #[cfg(feature = "ssh")]
 pub mod evidence;
@@ -11,6 +12,8 @@ mod executor;
 mod gate;
 mod journal;
 mod model;
+mod outline;
+mod outliving;
 mod policy;
 mod records;
 mod refusal;
@@ -21,6 +24,7 @@ mod tx;
 mod worker;
 mod workflow;
 
+pub use bulk::{Bulk, Room};
 pub use dispatcher::Dispatcher;
 pub use executor::{Claim, Effect, Executor, Finding, Observation, Target};
 pub use gate::{

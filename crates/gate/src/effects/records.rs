@@ -4,13 +4,14 @@
 //! |---|---|---|
 //! | each subject | `head` | [`Head`] |
 //! | | `request/N` (listed) | [`Record`] |
-//! | | `request/N/content`, `/change`, `/result` | values, which can be erased |
+//! | | `request/N/content`, `/outline`, `/change`, `/result` | values, which can be erased |
 //! | | `open/AGENT/DIGEST` (listed) | the id of an open request |
 //! | a tool | `lane/DIGEST` | [`Lane`] |
-//! | `gate` | `active`, `policy`, `tenures` | [`Active`], the active policy's document, [`Tenures`] |
-//! | `agent/NAME` | `head`, `id/REQUEST_ID` | [`Quota`], [`Binding`] |
+//! | `gate` | `active`, `policy`, `tenures`, `tuning` | [`Active`], the active policy's document, [`Tenures`], [`Tuning`] |
+//! | `agent/NAME` | `head`, `id/REQUEST_ID`, `volume` | [`Quota`], [`Binding`], when its allowance of bytes is whole again |
+//! | `processes` | `alive` | [`Alive`] |
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pawl_receipts::{Checkpoint, Digest, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,10 @@ pub(crate) const GATE: &str = "gate";
 pub(crate) const ACTIVE: &str = "active";
 pub(crate) const POLICY: &str = "policy";
 pub(crate) const TENURES: &str = "tenures";
+pub(crate) const TUNING: &str = "tuning";
+pub(crate) const VOLUME: &str = "volume";
+pub(crate) const PROCESSES: &str = "processes";
+pub(crate) const ALIVE: &str = "alive";
 pub(crate) const REQUESTS: &str = "request/";
 pub(crate) const OPEN: &str = "open/";
 /// The outbox queue of work that needs no executor.
@@ -33,6 +38,10 @@ pub(crate) fn record_key(id: &RequestId) -> String {
 
 pub(crate) fn content_key(id: &RequestId) -> String {
     record_key(id) + "/content"
+}
+
+pub(crate) fn outline_key(id: &RequestId) -> String {
+    record_key(id) + "/outline"
 }
 
 /// The control engine's own record of the change.
@@ -63,6 +72,15 @@ pub(crate) fn queue(verb: &str, subject: &Subject, machine: Option<&str>) -> Str
     format!("{verb}:{subject}@{}", machine.unwrap_or_default())
 }
 
+/// The queue in which a call that belongs to a process's session waits for that process, beside its
+/// entry in the common one.
+pub(crate) fn own_queue(subject: &Subject, process: &str) -> String {
+    queue("own", subject, Some(process))
+}
+
+/// What follows a request's suffix in the key of its entry in an [`own_queue`].
+pub(crate) const OWN: &str = "/own";
+
 /// Which policy is in force, and whether dispatch is. Every commit relies on it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -73,6 +91,46 @@ pub(crate) struct Active {
     pub(crate) frozen: bool,
     /// How often the gate was frozen or thawed, which makes each such signature good for one use.
     pub(crate) switches: u64,
+    /// What the store has come to hold that an older release would misread. One that does not know
+    /// this member, or one of these, cannot read the record, and so does nothing at all.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) features: BTreeSet<Feature>,
+}
+
+/// Something whose first use marks the store for good, and makes its exports format 2.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Feature {
+    /// A call whose nested keys must be sent in the order that was signed.
+    KeyOrder,
+}
+
+/// The digests, by name, of settings that decide nothing, but that running processes follow.
+pub(crate) type Tuning = BTreeMap<String, Digest>;
+
+/// The longest for which a process's word that it lives holds.
+pub(crate) const PRESENCE_MS: i64 = 9_000;
+
+/// Until when each process that has calls waiting is taken to live.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Alive(BTreeMap<String, i64>);
+
+impl Alive {
+    /// Until when `process` lives, if it does now.
+    pub(crate) fn until(&self, process: &str, now: i64) -> Option<i64> {
+        self.0.get(process).copied().filter(|until| Self::holds(*until, now))
+    }
+
+    /// Notes that `process` lives for `life_ms` more, and forgets those that are gone.
+    pub(crate) fn note(&mut self, process: &str, now: i64, life_ms: i64) {
+        self.0.insert(process.into(), now + life_ms);
+        self.0.retain(|_, until| Self::holds(*until, now));
+    }
+
+    /// Word from too far ahead was given before the clock was set back.
+    fn holds(until: i64, now: i64) -> bool {
+        (1..=2 * PRESENCE_MS).contains(&(until - now))
+    }
 }
 
 impl Active {

@@ -2,7 +2,7 @@
 
 use std::{
     convert::Infallible,
-    panic::{AssertUnwindSafe, catch_unwind},
+    panic::AssertUnwindSafe,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
@@ -14,6 +14,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     gate::{driver::Scope, or_refuse},
+    outliving::Outliving,
     policy::subjects::Outlet,
     tx::{
         claim::{Inspection, Step},
@@ -25,6 +26,15 @@ use crate::{
     Status, Subject,
 };
 
+/// When a worker's work is over.
+#[derive(Clone, Copy)]
+pub(super) struct Shift<'a> {
+    /// The signal to claim nothing more.
+    pub(super) stopping: &'a AtomicBool,
+    /// Until that signal, it waits for a store that is down for as long as it takes.
+    pub(super) is_long_lived: bool,
+}
+
 /// How long a worker that must finish goes on offering its answer to a store that is down.
 const LAST_WORDS: Duration = Duration::from_secs(30);
 
@@ -32,8 +42,12 @@ impl Gate {
     /// Does here and now whatever is due for one request: claims and sends its effect, or looks for
     /// one that was lost. It is safe beside any number of dispatchers, and gives the request as it
     /// then stands, which is still `approved` if another worker has it or the gate is frozen.
+    ///
+    /// If you stop waiting, it claims nothing more, and an attempt that it has claimed goes on to
+    /// its outcome in a task of its own.
     pub async fn dispatch(&self, id: &RequestId) -> Result<Answer<Request>, Error> {
-        self.finish(id, None).await
+        let (gate, id) = (self.clone(), id.clone());
+        Outliving::new(|stopping| async move { gate.finish(&id, None, &stopping).await }).await
     }
 
     /// [`decide`](Self::decide), and then [`dispatch`](Self::dispatch), for a host that sends what
@@ -44,11 +58,25 @@ impl Gate {
         id: &RequestId,
         signed: &SignedVote,
     ) -> Result<Answer<Request>, Error> {
-        let (asked, mut claimed) = (Instant::now(), None);
+        let (gate, id, signed) = (self.clone(), id.clone(), signed.clone());
+        Outliving::new(
+            |stopping| async move { gate.decide_and_finish(&id, &signed, &stopping).await },
+        )
+        .await
+    }
+
+    async fn decide_and_finish(
+        &self,
+        id: &RequestId,
+        signed: &SignedVote,
+        stopping: &AtomicBool,
+    ) -> Result<Answer<Request>, Error> {
+        let asked = Instant::now();
+        let mut claimed = None;
         if self
             .policy()
             .outlet(id.subject())
-            .is_some_and(|it| it.blind.load(Relaxed) && ready(it).is_ok())
+            .is_some_and(|it| it.blind.load(Relaxed) && self.0.setup.ready(it).is_ok())
         {
             let scope = Scope::vote(id).writing("claim");
             claimed = self.transact(scope, |tx| tx.approve_and_claim(id, signed)).await?.ok();
@@ -59,7 +87,7 @@ impl Gate {
                 return Ok(Ok(decided));
             }
         }
-        match self.finish(id, claimed.map(|send| (asked, send))).await? {
+        match self.finish(id, claimed.map(|send| (asked, send)), stopping).await? {
             // The vote stands, and what is left of the effect is for another worker.
             Err(_) => self.request(id).await,
             finished => Ok(finished),
@@ -70,31 +98,33 @@ impl Gate {
         &self,
         id: &RequestId,
         claimed: Option<(Instant, Step)>,
+        stopping: &AtomicBool,
     ) -> Result<Answer<Request>, Error> {
-        match or_refuse!(self.work(id, claimed, None).await?) {
+        let shift = Shift { stopping, is_long_lived: false };
+        match or_refuse!(self.work(id, claimed, shift).await?) {
             Some(ended) => Ok(Ok(ended)),
             None => self.request(id).await,
         }
     }
 
-    /// Gives the request if this worker ended it. `claimed` is a first step that is stored already,
-    /// and `stopping` a long-lived dispatcher's signal to claim nothing more.
+    /// Gives the request if this worker ended it. `claimed` is a first step that is stored already.
     #[tracing::instrument(name = "effect", skip_all, fields(request = %id))]
     pub(super) async fn work(
         &self,
         id: &RequestId,
         mut claimed: Option<(Instant, Step)>,
-        stopping: Option<&AtomicBool>,
+        shift: Shift<'_>,
     ) -> Result<Answer<Option<Request>>, Error> {
         let mut inspection = None;
-        while !stopping.is_some_and(|stopping| stopping.load(Relaxed)) {
+        let mut room = None;
+        while claimed.is_some() || !shift.stopping.load(Relaxed) {
             let (asked, step) = match claimed.take() {
                 Some(claimed) => claimed,
                 None => {
                     let (asked, seen) = (Instant::now(), inspection.take());
                     // An error here leaves a claim that may or may not be stored, and nothing is sent on it.
                     let step = self.transact(Scope::request(id).writing("claim"), |tx| {
-                        tx.next_step(id, seen.as_ref())
+                        tx.next_step(id, seen.as_ref(), room.is_some())
                     });
                     (asked, or_refuse!(step.await?))
                 }
@@ -105,12 +135,16 @@ impl Gate {
                     sleep(Duration::from_millis(ms.unsigned_abs())).await;
                     continue;
                 }
+                Step::MakeRoom(bulk) => {
+                    room = Some(self.make_room(bulk).await);
+                    continue;
+                }
                 Step::Inspect(outlet, attempt) => {
                     let observed = match id.subject() {
                         Subject::Tool(name) => or_refuse!(self.inspect_tool(name, &outlet).await?),
                         _ => observe(&outlet).await,
                     };
-                    inspection = Some(Inspection { attempt, observed });
+                    inspection = Some(Inspection { outlet, attempt, observed });
                     continue;
                 }
                 Step::Send(outlet, effect) => {
@@ -123,7 +157,7 @@ impl Gate {
                     (effect.attempt, Evidence::finding(finding, outlet.target.identity.fenced))
                 }
             };
-            match or_refuse!(self.report(id, attempt, &evidence, stopping).await?) {
+            match or_refuse!(self.report(id, attempt, &evidence, shift).await?) {
                 Sequel::Soon => {}
                 Sequel::Later => break,
                 Sequel::Ended(request) => return Ok(Ok(Some(*request))),
@@ -188,7 +222,7 @@ impl Gate {
         id: &RequestId,
         attempt: u32,
         evidence: &Evidence,
-        stopping: Option<&AtomicBool>,
+        shift: Shift<'_>,
     ) -> Result<Answer<Sequel>, Error> {
         let (began, mut pause) = (Instant::now(), Duration::from_millis(20));
         loop {
@@ -202,7 +236,7 @@ impl Gate {
                 answer => return answer,
             };
             let may_pass = matches!(&error, Error::Store(cause) | Error::Unsettled(cause) if cause.kind() == ErrorKind::Unavailable);
-            let must_finish = stopping.is_none_or(|stopping| stopping.load(Relaxed));
+            let must_finish = !shift.is_long_lived || shift.stopping.load(Relaxed);
             if !may_pass || (must_finish && began.elapsed() >= LAST_WORDS) {
                 return Err(error);
             }
@@ -220,14 +254,8 @@ impl Gate {
     }
 
     pub(super) fn lease(&self) -> Duration {
-        Duration::from_millis(self.0.setup.lease_ms.unsigned_abs())
+        Duration::from_millis(self.0.setup.lease_ms(&self.policy()).unsigned_abs())
     }
-}
-
-/// Why this process cannot reach the target, if it cannot. One executor's panic stops no other.
-pub(super) fn ready(outlet: &Outlet) -> Result<(), String> {
-    catch_unwind(AssertUnwindSafe(|| outlet.executor.ready().map_err(|cause| cause.to_string())))
-        .unwrap_or_else(|_| Err("the executor panicked".into()))
 }
 
 pub(super) async fn observe(outlet: &Outlet) -> Result<Option<Values>, String> {

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::records::Record;
 use crate::{Error, Statement};
 
-const ATTEMPTS: u32 = 8;
+const ATTEMPTS: u32 = 64;
 const STAGE: &str = "effect";
 const OPTION: &str = "send";
 
@@ -60,6 +60,10 @@ impl Workflow {
             this.authorize(record, now_ms)
         };
         retry(self).is_ok()
+    }
+
+    pub(crate) fn attempts_left(&self) -> u32 {
+        self.0.limits().attempts().saturating_sub(self.0.attempts())
     }
 
     pub(crate) fn recover(&mut self, now_ms: i64) {
@@ -202,7 +206,7 @@ impl<'a> Parts<'a> {
             .capabilities([tool])
             .stages([stage])
             // Each attempt may be cancelled, recovered and reported unknown before it is settled.
-            .limits(Limits::new(10 * ATTEMPTS, ATTEMPTS, 4 * ATTEMPTS)?)
+            .limits(Limits::new(10 * ATTEMPTS, ATTEMPTS, Limits::MAX_RECONCILIATIONS)?)
             .stop_conditions(["It is cancelled, revoked, stale or expired."])
             .review_conditions(["Its outcome is unknown."])
             .build()?;

@@ -11,13 +11,15 @@ use serde::{Deserialize, Serialize};
 use super::AuditError;
 use crate::{
     Subject,
+    effects::records::Active,
     ssh::{PrivateKey, PublicKey, SshError},
     stored::canonical,
 };
 
 /// The namespace in which the RFC 8785 form of a checkpoint is signed.
 pub const NAMESPACE: &str = "pawl-checkpoint";
-const FORMAT: u32 = 1;
+/// An export is format 2 only if it holds something that a reader of format 1 would misread.
+const FORMAT: u32 = 2;
 /// Above the largest row that a store can hold, with its values.
 const MAX_LINE: u64 = 32 << 20;
 
@@ -31,8 +33,13 @@ pub(super) struct Ends {
 }
 
 impl Ends {
-    pub(super) fn new(gate: String, at: Timestamp, chains: BTreeMap<Subject, Checkpoint>) -> Self {
-        Self { format: FORMAT, gate, at, chains }
+    pub(super) fn new(
+        active: Active,
+        at: Timestamp,
+        chains: BTreeMap<Subject, Checkpoint>,
+    ) -> Self {
+        let format = if active.features.is_empty() { 1 } else { FORMAT };
+        Self { format, gate: active.gate, at, chains }
     }
 
     pub(super) fn rows(&self) -> u64 {

@@ -38,7 +38,8 @@ pub enum ExportError {
 
 /// Writes a gate's chains, policies, artifacts and votes under a signed checkpoint.
 ///
-/// It holds digests and references: values only on request, and credentials never. Artifacts and
+/// It holds digests and references, and each vote's [proof](crate::Verifier) and reason: values only
+/// on request, and targets' credentials never. Artifacts and
 /// values whose retention is over are left out.
 #[must_use]
 pub struct Export<'a> {
@@ -129,7 +130,8 @@ fn drop_expired(row: &mut Row, now: Timestamp) {
 impl Gate {
     pub(super) async fn ends(&self) -> Result<Ends, Error> {
         let chains = self.chains().await?;
-        Ok(Ends::new(self.overview().await?.gate, timestamp(self.0.store.now().await?)?, chains))
+        let (_, active) = self.active().await?;
+        Ok(Ends::new(active, timestamp(self.0.store.now().await?)?, chains))
     }
 
     /// The next batch, short of row `end` + 1: later rows are not this checkpoint's.

@@ -11,12 +11,14 @@ use super::{
     Gate,
     driver::{Scope, lock},
     or_refuse,
+    reload::Held,
 };
 use crate::{
     Answer, Error, Policy, Request, RequestId, Status, Subject,
     effects::{
-        policy::document::Document,
-        records::{ACTIVE, Active, GATE, POLICY, TENURES},
+        outline::Detail,
+        policy::{builder::WORDING, document::Document},
+        records::{ACTIVE, Active, GATE, POLICY, TENURES, TUNING, Tuning},
         tx::{Sight, Stop, Tx, propose::unknown},
     },
     stored::{HEAD, load, try_commit},
@@ -34,6 +36,9 @@ pub struct Activation {
     pub subjects: Vec<Subject>,
     /// The waiting requests that go stale.
     pub stale: Vec<RequestId>,
+    /// The settings that decide nothing but have changed, such as `timeout`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<String>,
 }
 
 impl Gate {
@@ -45,10 +50,11 @@ impl Gate {
     pub async fn apply_policy(&self, policy: Policy) -> Result<Answer<Activation>, Error> {
         let open = self.open_requests().await?;
         let activation = or_refuse!(self.activate(&policy, &open, Mode::Apply).await?);
-        lock(&self.0.policy).policy = policy;
+        self.store_tuning(&policy, |stored| stored != Some(policy.tuning_record())).await?;
+        *lock(&self.0.policy) = Held::new(policy);
         for id in &activation.stale {
             // Reading stores it. Should this fail, whoever reads it next does so.
-            drop(self.request(id).await);
+            drop(self.with_detail(Detail::Bare).request(id).await);
         }
         Ok(Ok(activation))
     }
@@ -83,13 +89,43 @@ impl Gate {
         answer.map(drop).map_err(|_| Error::missing(GATE, ACTIVE))
     }
 
+    /// Takes the store's tuning as seen, so that only one that is applied later is followed. With
+    /// `may_write`, a store that has none gets this process's, to compare the next with.
+    pub(super) async fn note_tuning(&self, may_write: bool) -> Result<(), Error> {
+        let policy = self.policy();
+        let seen = self.store_tuning(&policy, |stored| may_write && stored.is_none()).await?;
+        lock(&self.0.policy).tuning_seen = seen;
+        Ok(())
+    }
+
+    /// Stores the tuning of `policy` if that is active and the stored one `is_outdated`, and gives
+    /// the one that it found. Nothing that it covers is evidence, so it takes no receipt.
+    async fn store_tuning(
+        &self,
+        policy: &Policy,
+        is_outdated: impl Fn(Option<&[u8]>) -> bool,
+    ) -> Result<Option<Vec<u8>>, Error> {
+        loop {
+            let view = self.read_active().await?;
+            let stored = view.record(GATE, TUNING);
+            if Active::of(&view)?.policy != policy.digest() || !is_outdated(stored) {
+                return Ok(stored.map(Vec::from));
+            }
+            let mut commit = self.0.setup.commit();
+            commit.write(GATE, view.revision(GATE)).put(TUNING, policy.tuning_record());
+            if try_commit(&*self.0.store, &commit).await? {
+                return Ok(stored.map(Vec::from));
+            }
+        }
+    }
+
     async fn activate(
         &self,
         policy: &Policy,
         open: &[Request],
         mode: Mode,
     ) -> Result<Answer<Activation>, Error> {
-        let mut read = [ACTIVE, POLICY, TENURES, HEAD]
+        let mut read = [ACTIVE, POLICY, TENURES, TUNING, HEAD]
             .into_iter()
             .fold(Read::new(), |read, key| read.record(GATE, key));
         loop {
@@ -101,13 +137,16 @@ impl Gate {
                     load(&view, GATE, POLICY)?.ok_or_else(|| Error::missing(GATE, POLICY))?,
                 )),
             };
+            let settings = changed_settings(load(&view, GATE, TUNING)?, policy.tuning());
+            let is_same = |active: &Active| active.policy == policy.digest() && settings.is_empty();
             let (active, old): (_, Option<Document>) = match old {
-                Some((active, _)) if mode == Mode::FirstUse || active.policy == policy.digest() => {
+                Some((active, _)) if mode == Mode::FirstUse || is_same(&active) => {
                     return Ok(Ok(Activation {
                         epoch: active.epoch,
                         changed: false,
                         subjects: Vec::new(),
                         stale: Vec::new(),
+                        settings: Vec::new(),
                     }));
                 }
                 Some((active, old)) => (
@@ -121,16 +160,15 @@ impl Gate {
                         policy: policy.digest(),
                         frozen: false,
                         switches: 0,
+                        features: BTreeSet::new(),
                     },
                     None,
                 ),
             };
             let subjects = changed_subjects(old.as_ref(), policy.document());
+            let was_read = BTreeSet::from_iter(read.streams().map(|(name, _)| name));
             let unread = Vec::from_iter(
-                subjects
-                    .iter()
-                    .map(Subject::to_string)
-                    .filter(|name| read.streams().all(|(read, _)| read != name)),
+                subjects.iter().map(Subject::to_string).filter(|name| !was_read.contains(&**name)),
             );
             if !unread.is_empty() {
                 read = unread.into_iter().fold(read, |read, stream| read.record(stream, HEAD));
@@ -176,6 +214,7 @@ impl Gate {
                 changed: true,
                 subjects: subjects.into_iter().collect(),
                 stale,
+                settings,
             }));
         }
     }
@@ -189,7 +228,7 @@ impl Gate {
         subjects: &BTreeSet<Subject>,
         open: &[Request],
     ) -> Result<Commit, Stop> {
-        let sight = Sight { setup: &self.0.setup, policy, read, view, active };
+        let sight = Sight { setup: &self.0.setup, policy, read, view, active, detail: self.1 };
         let unfinished = Vec::from_iter(
             open.iter().filter(|it| it.status != Status::Pending).map(|it| it.id.clone()),
         );
@@ -223,4 +262,12 @@ fn changed_subjects(old: Option<&Document>, new: &Document) -> BTreeSet<Subject>
     all.filter(|subject| old.and_then(|old| generation(old, *subject)) != generation(new, *subject))
         .cloned()
         .collect()
+}
+
+/// Wording is followed too, but is no change of policy.
+fn changed_settings(old: Option<Tuning>, new: &Tuning) -> Vec<String> {
+    let Some(old) = old else { return Vec::new() };
+    let names = BTreeSet::from_iter(old.keys().chain(new.keys()));
+    let has_changed = |name: &&String| *name != WORDING && old.get(*name) != new.get(*name);
+    names.into_iter().filter(has_changed).cloned().collect()
 }

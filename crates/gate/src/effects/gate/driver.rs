@@ -4,17 +4,17 @@ use std::{
     collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
-    time::Duration,
 };
 
-use pawl_store::{Commit, Read, View};
-use tokio::{sync::Notify, time::Instant};
+use pawl_store::{Commit, Read};
+use tokio::sync::Notify;
 
 use super::Gate;
 use crate::{
-    Answer, Error, Policy, RequestId, Subject,
+    Answer, Error, RequestId, Subject,
     effects::{
-        records::{ACTIVE, Active, GATE, change_key, content_key, record_key},
+        outline::Detail,
+        records::{ACTIVE, Active, GATE, change_key, content_key, outline_key, record_key},
         tx::{Aftermath, Sight, Stop, Tx},
     },
     stored::{HEAD, try_commit},
@@ -47,7 +47,7 @@ impl Posts {
     }
 }
 
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -73,6 +73,16 @@ impl<'a> Scope<'a> {
 
     pub(crate) fn request(id: &'a RequestId) -> Self {
         Self::of(id.subject()).with([record_key(id), content_key(id)])
+    }
+
+    /// Enough to show the request. A call's content is read later, if no outline stands in for it.
+    pub(crate) fn showing(id: &'a RequestId, detail: Detail) -> Self {
+        let record = Self::of(id.subject()).with([record_key(id)]);
+        match (detail, id.subject()) {
+            (Detail::Bare, _) => record,
+            (Detail::Masked | Detail::Brief, Subject::Tool(_)) => record.with([outline_key(id)]),
+            _ => record.with([content_key(id)]),
+        }
     }
 
     pub(crate) fn vote(id: &'a RequestId) -> Self {
@@ -123,6 +133,7 @@ impl Gate {
                 read: &read,
                 view: &view,
                 active: Active::of(&view)?,
+                detail: self.1,
             };
             let mut tx = Tx::begin(&sight, subject, self.0.setup.commit())?;
             if let Ok(output) = rule(&mut tx)
@@ -135,8 +146,14 @@ impl Gate {
         loop {
             let view = self.0.store.read(&read).await?;
             let (policy, active) = self.policy_for(&view)?;
-            let sight =
-                Sight { setup: &self.0.setup, policy: &policy, read: &read, view: &view, active };
+            let sight = Sight {
+                setup: &self.0.setup,
+                policy: &policy,
+                read: &read,
+                view: &view,
+                active,
+                detail: self.1,
+            };
             let begin = || Tx::begin(&sight, subject, self.0.setup.commit());
             let mut tx = begin()?;
             let (output, operation) = match rule(&mut tx) {
@@ -205,31 +222,5 @@ impl Gate {
                 tracing::error!(request = %request.id, "the attention hook panicked");
             }
         }
-    }
-
-    /// This process's policy, after trying to catch up with the store's if that is another.
-    pub(crate) fn policy_for(&self, view: &View) -> Result<(Policy, Active), Error> {
-        let active = Active::of(view)?;
-        let mut held = lock(&self.0.policy);
-        if let Some(reload) = &self.0.setup.reload
-            && held.policy.digest() != active.policy
-            && held.tried.is_none_or(|(epoch, at)| {
-                epoch != active.epoch || at.elapsed() >= Duration::from_secs(1)
-            })
-        {
-            held.tried = Some((active.epoch, Instant::now()));
-            match reload() {
-                Ok(policy) if policy.digest() == active.policy => {
-                    tracing::info!(epoch = active.epoch, "reloaded the active policy");
-                    held.policy = policy;
-                }
-                Ok(_) => tracing::debug!(
-                    epoch = active.epoch,
-                    "the reloaded policy is not the active one"
-                ),
-                Err(_) => tracing::debug!(epoch = active.epoch, "the policy could not be reloaded"),
-            }
-        }
-        Ok((held.policy.clone(), active))
     }
 }

@@ -1,24 +1,33 @@
 //! Listing requests. Open ones have an index of their own, so history never slows the inbox.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use pawl_store::{Read, Record as Stored, Scan};
 use serde::{Deserialize, Serialize};
 
-use super::Gate;
+use tokio::time::Instant;
+
+use super::{Gate, driver::lock};
 use crate::{
-    Error, Request, RequestId, Status, Subject,
+    Bulk, Error, Request, RequestId, Status, Subject,
     effects::{
         model::id::check_name,
-        records::{ACTIVE, GATE, OPEN, REQUESTS, Record, content_key, open_prefix, record_key},
+        outline::{Detail, Outline},
+        records::{
+            ACTIVE, GATE, OPEN, REQUESTS, Record, content_key, open_prefix, outline_key, record_key,
+        },
         tx::{Sight, Stop, Tx},
     },
-    stored::{HEAD, PAGE, decode},
+    stored::{HEAD, PAGE, decode, load},
 };
 
 const MAX_LIMIT: usize = 200;
 /// The most requests that one page of history looks through for its matches.
 const MAX_SCANNED: usize = 5_000;
+/// A page ends once its requests take this much memory.
+const PAGE_MEMORY: usize = 32 << 20;
+/// How long the pages of one listing may follow from one scan of the open requests.
+const SNAPSHOT_LIFE: Duration = Duration::from_secs(10);
 /// What an open request can turn out to be, once it is read.
 const LAPSED: [Status; 3] = [Status::Stale, Status::Expired, Status::Failed];
 
@@ -101,44 +110,91 @@ impl Filter {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Page {
-    /// The requests. A narrow filter can give few or none although there is a next page.
+    /// The requests. A narrow filter, or large arguments, can give few or none although there is a
+    /// next page.
     pub requests: Vec<Request>,
     /// What to give [`Filter::after`] for the next page, if there may be one.
     pub next: Option<RequestId>,
 }
 
+/// The open requests under one prefix of their index, newest first. The index is not in that order,
+/// so without this each page of a listing would scan all of it.
+pub(super) struct Snapshot {
+    prefix: String,
+    ids: Arc<[RequestId]>,
+    made: Instant,
+}
+
 impl Gate {
-    /// One page of requests, each as [`request`](Self::request) would give it.
+    /// One page of requests, each as [`request`](Self::request) would give it, except that a call
+    /// with secrets is [abridged](Request::abridged).
     pub async fn list(&self, filter: &Filter) -> Result<Page, Error> {
         let limit = filter.limit.map_or(50, |limit| limit.clamp(1, MAX_LIMIT));
+        let detail = if self.1 == Detail::Whole { Detail::Masked } else { self.1 };
         let is_open =
             filter.open || filter.awaiting.is_some() || filter.status.is_some_and(Status::is_open);
         let admits = |it: &Request| {
             filter.admits_status(it.status)
                 && filter.awaiting.as_ref().is_none_or(|name| it.awaits(name, &self.policy()))
         };
-        let (candidates, end) = match is_open {
+        let (ids, end) = match is_open {
             true => (self.open_ids(filter).await?, None),
-            false => self.past_ids(filter, limit).await?,
+            false => self.past_ids(filter, limit).await.map(|(ids, end)| (ids.into(), end))?,
         };
-        let (mut requests, mut rest) = (Vec::new(), candidates.as_slice());
-        while requests.len() < limit && !rest.is_empty() {
-            let batch;
-            (batch, rest) = rest.split_at(rest.len().min(limit - requests.len()));
-            requests.extend(self.requests(batch).await?.into_iter().filter(admits));
+        let start =
+            ids.partition_point(|id| filter.after.as_ref().is_some_and(|after| id >= after));
+        let mut candidates = ids[start..].iter().filter(|id| filter.admits_id(id));
+        let mut requests = Vec::new();
+        let mut room = PAGE_MEMORY;
+        loop {
+            let batch = Vec::from_iter(candidates.by_ref().take(limit - requests.len()).cloned());
+            let (shown, used) = self.requests(&batch, detail, &mut room).await?;
+            requests.extend(shown.into_iter().filter(admits));
+            if used == batch.len() && candidates.clone().next().is_none() {
+                return Ok(Page { requests, next: end });
+            }
+            if requests.len() == limit || room == 0 {
+                return Ok(Page { requests, next: batch[..used].last().cloned() });
+            }
         }
-        let next = if rest.is_empty() { end } else { requests.last().map(|last| last.id.clone()) };
-        Ok(Page { requests, next })
     }
 
     /// Every open request, without its content.
     pub(super) async fn open_requests(&self) -> Result<Vec<Request>, Error> {
-        let mut open = Vec::new();
-        for batch in self.open_ids(&Filter::new()).await?.chunks(MAX_LIMIT) {
-            let batch = self.requests(batch).await?.into_iter().filter(|it| it.status.is_open());
-            open.extend(batch.map(|request| Request { content: None, ..request }));
-        }
+        let ids = self.open_ids(&Filter::new()).await?;
+        let mut open = self.bare_requests(&ids).await?;
+        open.retain(|request| request.status.is_open());
         Ok(open)
+    }
+
+    /// The requests whose effect is unfinished, as they were stored. It makes none of them lapse, and
+    /// passes over one that cannot be read, so that this holds no other up.
+    pub(crate) async fn unfinished_ids(&self) -> Result<Vec<RequestId>, Error> {
+        let mut unfinished = Vec::new();
+        for batch in self.open_ids(&Filter::new()).await?.chunks(MAX_LIMIT) {
+            let mut read = Read::new();
+            for id in batch {
+                read = read.record(id.subject().to_string(), record_key(id));
+            }
+            let view = self.0.store.read(&read).await?;
+            for id in batch {
+                let record = load::<Record>(&view, &id.subject().to_string(), &record_key(id));
+                if matches!(record, Ok(Some(record)) if record.effect.phase.is_some()) {
+                    unfinished.push(id.clone());
+                }
+            }
+        }
+        Ok(unfinished)
+    }
+
+    /// Those requests, without their content.
+    pub(super) async fn bare_requests(&self, ids: &[RequestId]) -> Result<Vec<Request>, Error> {
+        let mut requests = Vec::with_capacity(ids.len());
+        for batch in ids.chunks(MAX_LIMIT) {
+            let mut room = PAGE_MEMORY;
+            requests.extend(self.requests(batch, Detail::Bare, &mut room).await?.0);
+        }
+        Ok(requests)
     }
 
     /// How many requests `agent` has open. It looks for lapsed ones among the oldest of each
@@ -152,19 +208,30 @@ impl Gate {
         }
         let mut open = ids.len();
         for batch in oldest.values() {
-            open -= self.requests(batch).await?.iter().filter(|it| !it.status.is_open()).count();
+            open -=
+                self.bare_requests(batch).await?.iter().filter(|it| !it.status.is_open()).count();
         }
         Ok(open as u64)
     }
 
-    async fn open_ids(&self, filter: &Filter) -> Result<Vec<RequestId>, Error> {
+    /// The open requests of the filter's agent, or of all, newest first.
+    async fn open_ids(&self, filter: &Filter) -> Result<Arc<[RequestId]>, Error> {
         let prefix = match filter.agent.as_deref() {
-            Some(agent) if check_name(agent).is_err() => return Ok(Vec::new()),
+            Some(agent) if check_name(agent).is_err() => return Ok(Arc::default()),
             Some(agent) => open_prefix(Some(agent)),
             None => OPEN.into(),
         };
-        let (mut ids, mut scan) =
-            (Vec::<RequestId>::new(), Scan::listed().prefix(prefix).limit(PAGE));
+        // A scan that found the last request of one page found the older ones too.
+        if let (Some(after), Some(snapshot)) = (&filter.after, &*lock(&self.0.open_list))
+            && snapshot.prefix == prefix
+            && snapshot.made.elapsed() < SNAPSHOT_LIFE
+            && snapshot.ids.binary_search_by(|id| after.cmp(id)).is_ok()
+        {
+            return Ok(snapshot.ids.clone());
+        }
+        let made = Instant::now();
+        let mut ids = Vec::<RequestId>::new();
+        let mut scan = Scan::listed().prefix(&prefix).limit(PAGE);
         loop {
             let page = self.0.store.records(&scan).await?;
             for Stored { stream, key, value, .. } in &page {
@@ -173,10 +240,11 @@ impl Gate {
             let Some(last) = page.get(PAGE - 1) else { break };
             scan = scan.after(last);
         }
-        ids.retain(|id| {
-            filter.admits_id(id) && filter.after.as_ref().is_none_or(|after| id < after)
-        });
         ids.sort_unstable_by(|a, b| b.cmp(a));
+        let ids = Arc::<[_]>::from(ids);
+        if ids.len() > MAX_LIMIT {
+            *lock(&self.0.open_list) = Some(Snapshot { prefix, ids: ids.clone(), made });
+        }
         Ok(ids)
     }
 
@@ -209,29 +277,76 @@ impl Gate {
         }
     }
 
-    /// In one read, but for those that have lapsed or need more.
-    async fn requests(&self, ids: &[RequestId]) -> Result<Vec<Request>, Error> {
-        let read = ids.iter().fold(Read::new().record(GATE, ACTIVE), |read, id| {
-            let stream = id.subject().to_string();
-            read.record(&stream, HEAD)
-                .record(&stream, record_key(id))
-                .record(stream, content_key(id))
-        });
+    /// The first of `ids`, until their contents have used `room` up, and how many of `ids` that was.
+    /// They come from one read, but for those that have lapsed or need more.
+    async fn requests(
+        &self,
+        ids: &[RequestId],
+        detail: Detail,
+        room: &mut usize,
+    ) -> Result<(Vec<Request>, usize), Error> {
+        let (read, count) = self.plan_read(ids, detail, *room).await?;
         let view = self.0.store.read(&read).await?;
         let (policy, active) = self.policy_for(&view)?;
-        let sight =
-            Sight { setup: &self.0.setup, policy: &policy, read: &read, view: &view, active };
-        let mut requests = Vec::with_capacity(ids.len());
-        for id in ids {
+        let sight = Sight {
+            setup: &self.0.setup,
+            policy: &policy,
+            read: &read,
+            view: &view,
+            active,
+            detail,
+        };
+        let mut requests = Vec::with_capacity(count);
+        for (index, id) in ids[..count].iter().enumerate() {
             // Nothing is committed, so any token will do.
             let shown = Tx::begin(&sight, id.subject(), pawl_store::Commit::with_token([0; 16]))?
                 .request(id);
             match shown {
                 Ok(request) => requests.push(request),
                 Err(Stop::Failed(error)) => return Err(error),
-                Err(_) => requests.extend(self.request(id).await?.ok()),
+                Err(_) => requests.extend(self.with_detail(detail).request(id).await?.ok()),
+            }
+            let content = view.record(&id.subject().to_string(), &content_key(id));
+            *room = room.saturating_sub(content.map_or(0, |json| Bulk::of(json).memory()));
+            if *room == 0 {
+                return Ok((requests, index + 1));
             }
         }
-        Ok(requests)
+        Ok((requests, count))
+    }
+
+    /// What to read for as many of `ids` as may fit in `room`, and how many those are. Outlines are
+    /// read first, so that no large content is read in vain.
+    async fn plan_read(
+        &self,
+        ids: &[RequestId],
+        detail: Detail,
+        mut room: usize,
+    ) -> Result<(Read, usize), Error> {
+        let may_have_outline =
+            |id: &RequestId| detail != Detail::Bare && matches!(id.subject(), Subject::Tool(_));
+        let mut read = Read::new().record(GATE, ACTIVE);
+        for id in ids.iter().filter(|id| may_have_outline(id)) {
+            read = read.record(id.subject().to_string(), outline_key(id));
+        }
+        let outlines = match ids.iter().any(may_have_outline) {
+            true => self.0.store.read(&read).await?,
+            false => pawl_store::View::new(0),
+        };
+        for (index, id) in ids.iter().enumerate() {
+            let stream = id.subject().to_string();
+            read = read.record(&stream, HEAD).record(&stream, record_key(id));
+            let outline: Option<Outline> = load(&outlines, &stream, &outline_key(id))?;
+            if detail == Detail::Bare || outline.as_ref().is_some_and(|it| it.stands_in_at(detail))
+            {
+                continue;
+            }
+            read = read.record(stream, content_key(id));
+            room = room.saturating_sub(outline.map_or(0, |outline| outline.bulk.memory()));
+            if room == 0 {
+                return Ok((read, index + 1));
+            }
+        }
+        Ok((read, ids.len()))
     }
 }

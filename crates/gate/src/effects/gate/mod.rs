@@ -7,6 +7,8 @@ pub(super) mod list;
 pub(super) mod log;
 mod memo;
 pub(super) mod overview;
+mod presence;
+mod reload;
 
 use std::{
     fmt,
@@ -17,9 +19,12 @@ use std::{
 
 pub(crate) use builder::Setup;
 use driver::{Posts, Scope, lock};
+use list::Snapshot;
 use memo::Memos;
 use pawl_control::Values;
 use pawl_store::{Read, Store};
+use presence::Presence;
+use reload::Held;
 use serde_json::Value;
 use tokio::{
     sync::Notify,
@@ -28,12 +33,14 @@ use tokio::{
 use tracing::instrument;
 
 use super::{
+    bulk::Rooms,
+    outline::Detail,
     records::{Quota, agent_stream, record_key, result_key},
     tx::propose::Petition,
 };
 use crate::{
-    Agent, Answer, Draft, Error, GateBuilder, Intent, Motion, Policy, Request, RequestId,
-    SignedVote, Subject,
+    Agent, Answer, Bulk, Draft, Error, GateBuilder, Intent, Motion, Policy, Request, RequestId,
+    Room, SignedVote, Subject,
     stored::{HEAD, load},
 };
 
@@ -43,7 +50,7 @@ use crate::{
 /// if the store failed, and otherwise an [`Answer`], which may be a refusal. Nothing is sent until
 /// a [`Dispatcher`](crate::Dispatcher) runs, or [`dispatch`](Self::dispatch) is called.
 #[derive(Clone)]
-pub struct Gate(pub(super) Arc<Shared>);
+pub struct Gate(pub(super) Arc<Shared>, Detail);
 
 pub(crate) struct Shared {
     pub(super) store: Arc<dyn Store>,
@@ -53,26 +60,11 @@ pub(crate) struct Shared {
     pub(super) memos: Memos,
     /// Wakes a dispatcher of this process.
     pub(super) work: Notify,
-}
-
-struct Held {
-    policy: Policy,
-    /// For which epoch, and when, a reload was last tried.
-    tried: Option<(u64, Instant)>,
-}
-
-impl Shared {
-    fn new(store: Arc<dyn Store>, policy: Policy, setup: Setup) -> Self {
-        let policy = Mutex::new(Held { policy, tried: None });
-        Self {
-            store,
-            setup,
-            policy,
-            posts: Posts::default(),
-            memos: Memos::default(),
-            work: Notify::new(),
-        }
-    }
+    /// Why this process's dispatcher cannot work, while it cannot.
+    pub(super) trouble: Mutex<Option<String>>,
+    pub(super) presence: Presence,
+    rooms: Rooms,
+    open_list: Mutex<Option<Snapshot>>,
 }
 
 /// Gives a refusal back as the method's answer.
@@ -87,6 +79,22 @@ macro_rules! or_refuse {
 pub(super) use or_refuse;
 
 impl Gate {
+    fn new(store: Arc<dyn Store>, policy: Policy, setup: Setup) -> Self {
+        let shared = Shared {
+            store,
+            setup,
+            policy: Mutex::new(Held::new(policy)),
+            posts: Posts::default(),
+            memos: Memos::default(),
+            work: Notify::new(),
+            trouble: Mutex::default(),
+            presence: Presence::default(),
+            rooms: Rooms::default(),
+            open_list: Mutex::default(),
+        };
+        Self(Arc::new(shared), Detail::Whole)
+    }
+
     /// Starts setting up a gate on `store`.
     pub fn builder(store: impl Store, policy: Policy) -> GateBuilder {
         GateBuilder::new(Arc::new(store), policy)
@@ -103,6 +111,24 @@ impl Gate {
         &*self.0.store
     }
 
+    /// The same gate, but it answers with an [abridged](Request::abridged) request if a call's
+    /// arguments are large or secret. For rows, and for agents, who know what they sent.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn brief(&self) -> Self {
+        self.with_detail(Detail::Brief)
+    }
+
+    pub(super) fn with_detail(&self, detail: Detail) -> Self {
+        Self(self.0.clone(), detail)
+    }
+
+    /// Waits until this process can hold JSON of this size parsed. Hold no other room meanwhile.
+    #[doc(hidden)]
+    pub async fn make_room(&self, bulk: Bulk) -> Room {
+        self.0.rooms.take(bulk).await
+    }
+
     /// Has policy assess what an agent asks for. The request is `denied`, `pending` or, under a
     /// standing approval, past that. An agent that asks again for what it has open gets that request.
     #[instrument(skip_all, fields(agent = ?agent.name()))]
@@ -110,12 +136,15 @@ impl Gate {
         let mut petition = or_refuse!(Petition::new(agent, intent));
         let post = self.0.posts.of(&petition.agent_stream);
         let _turn = post.turn.lock().await;
-        let answer = self.petition(&petition).await?;
-        if !answer.as_ref().is_err_and(|refusal| refusal.reason() == "TOO_MANY_OPEN") {
-            return Ok(answer);
+        if self.policy().outlet(petition.subject()).is_some_and(|it| self.0.setup.has_session(it)) {
+            self.arrive(petition.subject()).await?;
         }
-        petition.ended = self.count_ended(agent).await?;
-        self.petition(&petition).await
+        let mut answer = self.petition(&petition).await?;
+        if answer.as_ref().is_err_and(|refusal| refusal.reason() == "TOO_MANY_OPEN") {
+            petition.ended = self.count_ended(agent).await?;
+            answer = self.petition(&petition).await?;
+        }
+        Ok(answer.inspect(|request| self.stay_for(request)))
     }
 
     async fn petition(&self, petition: &Petition<'_>) -> Result<Answer<Request>, Error> {
@@ -138,11 +167,13 @@ impl Gate {
     /// Cancels an agent's own request, as an approver's [`Cancel`](crate::Act::Cancel) would.
     #[instrument(skip_all, fields(request = %id))]
     pub async fn withdraw(&self, agent: &Agent, id: &RequestId) -> Result<Answer<Request>, Error> {
-        self.transact(Scope::request(id).writing("withdraw"), |tx| tx.withdraw(agent, id)).await
+        self.transact(Scope::showing(id, self.1).writing("withdraw"), |tx| tx.withdraw(agent, id))
+            .await
     }
 
     /// Approves, rejects, revokes or cancels. The approval that completes the quorum applies the
-    /// change and readies its effect in one commit.
+    /// change and readies its effect in one commit. The other three, and a [freeze](Self::freeze),
+    /// are checked against the stored policy, so they work even if this process holds another.
     #[instrument(skip_all, fields(request = %id, act = signed.vote.act.as_str()))]
     pub async fn decide(
         &self,
@@ -201,7 +232,7 @@ impl Gate {
 
     /// The request as it stands. If it has expired or gone stale, that is stored first.
     pub async fn request(&self, id: &RequestId) -> Result<Answer<Request>, Error> {
-        self.transact(Scope::request(id), |tx| tx.request(id)).await
+        self.transact(Scope::showing(id, self.1), |tx| tx.request(id)).await
     }
 
     /// What the executor gave for the request, if anything, and unless it was erased.
@@ -212,6 +243,13 @@ impl Gate {
         .await
     }
 
+    /// The size of the request's [result](Self::result), which is not parsed for it.
+    #[doc(hidden)]
+    pub async fn result_bulk(&self, id: &RequestId) -> Result<Answer<Bulk>, Error> {
+        let key = result_key(id);
+        self.transact(Scope::of(id.subject()).with([key.clone()]), |tx| Ok(tx.bulk(&key))).await
+    }
+
     /// The request, as soon as it is neither pending nor approved, or else after `patience`.
     ///
     /// A commit of this process wakes it at once. For those of others it reads the store at
@@ -219,14 +257,18 @@ impl Gate {
     pub async fn wait(&self, id: &RequestId, patience: Duration) -> Result<Answer<Request>, Error> {
         let (post, began) = (self.0.posts.of(&id.subject().to_string()), Instant::now());
         let mut interval = Duration::from_millis(10);
+        // A call's arguments are read once, at the end.
+        let bare = self.with_detail(Detail::Bare);
         loop {
+            if began.elapsed() >= patience {
+                return self.request(id).await;
+            }
             let mut changed = pin!(post.changed.notified());
             changed.as_mut().enable();
-            let request = or_refuse!(self.request(id).await?);
-            let left = patience.saturating_sub(began.elapsed());
-            if left.is_zero() || !request.status.is_waiting() {
-                return Ok(Ok(request));
+            if !or_refuse!(bare.request(id).await?).status.is_waiting() {
+                return self.request(id).await;
             }
+            let left = patience.saturating_sub(began.elapsed());
             if timeout(interval.min(left), changed).await.is_err() {
                 interval = (interval * 2).min(Duration::from_millis(250));
             }

@@ -1,15 +1,22 @@
 //! The gate at a glance. Desired is not observed, so each is asked for on its own.
 
+use std::collections::BTreeMap;
+
 use pawl_control::{FieldChange, Values};
 use pawl_receipts::Digest;
-use pawl_store::Read;
+use pawl_store::{Read, View};
 use serde::{Deserialize, Serialize};
 
-use super::{Gate, driver::Scope, or_refuse};
+use super::{
+    Gate,
+    driver::{Scope, lock},
+    or_refuse,
+};
 use crate::{
     Answer, Error, Policy, Refusal, RequestId, Subject,
     effects::{
-        records::{ACTIVE, Active, GATE, TENURES, Tenures},
+        policy::document::Document,
+        records::{ACTIVE, Active, GATE, POLICY, TENURES, TUNING, Tenures},
         refusal::clip,
         tx::{motion::drift, propose::unknown},
         worker::observe,
@@ -90,7 +97,28 @@ impl Gate {
     }
 
     pub(crate) async fn active(&self) -> Result<(Policy, Active), Error> {
-        self.policy_for(&self.0.store.read(&Read::new().record(GATE, ACTIVE)).await?)
+        self.policy_for(&self.read_active().await?)
+    }
+
+    pub(crate) async fn read_active(&self) -> Result<View, Error> {
+        Ok(self.0.store.read(&Read::new().record(GATE, ACTIVE).record(GATE, TUNING)).await?)
+    }
+
+    /// The active policy's approvers and their keys, even if this process holds another policy.
+    #[doc(hidden)]
+    pub async fn approvers(&self) -> Result<BTreeMap<String, String>, Error> {
+        if let Ok(policy) = self.active_policy().await? {
+            return Ok(policy.document().approvers.clone());
+        }
+        let view = self.0.store.read(&Read::new().record(GATE, POLICY)).await?;
+        let document: Option<Document> = load(&view, GATE, POLICY)?;
+        document.map(|it| it.approvers).ok_or_else(|| Error::missing(GATE, POLICY))
+    }
+
+    /// Why this process's running dispatcher cannot work, while it cannot.
+    #[doc(hidden)]
+    pub fn trouble(&self) -> Option<String> {
+        lock(&self.0.trouble).clone()
     }
 
     /// The desired values of a scenario. It does not touch the target.
@@ -123,7 +151,11 @@ impl Gate {
         let Some(outlet) = policy.outlet(&Subject::Scenario(scenario.into())) else {
             return Ok(Ok(None));
         };
-        Ok(observe(outlet).await.map_err(|cause| {
+        let observed = match self.0.setup.is_at(outlet) {
+            Ok(()) => observe(outlet).await,
+            Err(why) => Err(why),
+        };
+        Ok(observed.map_err(|cause| {
             Refusal::new(
                 "TARGET_NOT_OBSERVED",
                 clip(&format!("the target cannot be observed: {cause}")),

@@ -135,6 +135,10 @@ pub struct Request {
     pub statement: Statement,
     /// Its values, unless they were erased.
     pub content: Option<Content>,
+    /// Whether `content` only outlines a call's arguments, with the [secret](crate::Intent::secret)
+    /// ones masked. To decide on it, get the [request](crate::Gate::request) itself.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub abridged: bool,
     /// The approvers whose approval counts.
     pub approvals: Vec<String>,
     /// How many attempts workers have claimed.
@@ -147,9 +151,10 @@ pub struct Request {
 }
 
 impl Request {
-    /// The statement with its content, unless that was erased.
+    /// The statement with its content, unless that was erased or is abridged.
     pub fn draft(&self) -> Option<Draft> {
-        Some(Draft { statement: self.statement.clone(), content: self.content.clone()? })
+        let content = self.content.as_ref().filter(|_| !self.abridged)?.clone();
+        Some(Draft { statement: self.statement.clone(), content })
     }
 
     /// Refuses as an approval would be refused, unless it is pending. It spares a person a signature.

@@ -2,9 +2,10 @@
 
 use pawl_control::{FieldChange, Risk};
 use pawl_receipts::{Digest, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use super::order;
 use crate::{RequestId, stored::digest_of};
 
 pub(crate) const STATEMENT_VERSION: u32 = 1;
@@ -23,7 +24,8 @@ pub struct Statement {
     pub gate: String,
     /// The request.
     pub request: RequestId,
-    /// Random, so that no signature fits another request, even on a restored store.
+    /// Random, so that no signature fits another request, even on a restored store. For a call that
+    /// belongs to a session, `@` and the random id of the process that has the session follow.
     pub nonce: String,
     /// What kind of request it is.
     pub kind: Kind,
@@ -62,6 +64,11 @@ impl Statement {
     /// The SHA-256 of the statement's RFC 8785 form.
     pub fn digest(&self) -> Digest {
         digest_of(self)
+    }
+
+    /// The process in whose session the call was asked for.
+    pub(crate) fn process(&self) -> Option<&str> {
+        self.nonce.split_once('@').map(|(_, process)| process)
     }
 
     /// What it asks, in one line of others' text: make that [visible](crate::text::visible) to show it.
@@ -157,10 +164,11 @@ impl Agent {
 
 /// The part of a request that holds values. It is kept outside the receipt chain.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, remote = "Self")]
 #[non_exhaustive]
 pub struct Content {
-    /// Random, so that the digest does not give away a guessable value.
+    /// Random, so that the digest does not give away a guessable value. If the keys of a call's
+    /// arguments are not sorted, `:` and their order follow, so that the digest binds that too.
     pub salt: String,
     /// What a change, a rollback or an adopt would move.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -193,6 +201,43 @@ impl Content {
     /// The SHA-256 of the content's RFC 8785 form.
     pub fn digest(&self) -> Digest {
         digest_of(self)
+    }
+
+    /// Makes it a call's content, and binds the order of the arguments' keys.
+    pub(crate) fn set_arguments(&mut self, arguments: Value) {
+        let order = order::of(&arguments);
+        if !order.is_empty() {
+            self.salt = format!("{}:{order}", self.salt);
+        }
+        self.arguments = Some(arguments);
+    }
+
+    pub(crate) fn order(&self) -> &str {
+        self.salt.split_once(':').map_or("", |(_, order)| order)
+    }
+
+    /// False if the arguments have an order that this program cannot keep.
+    pub(crate) fn is_in_order(&self) -> bool {
+        self.order().is_empty()
+            || self.arguments.as_ref().is_none_or(|arguments| order::of(arguments) == self.order())
+    }
+}
+
+impl Serialize for Content {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, to)
+    }
+}
+
+/// However the keys of its arguments travelled, they come out in the order that is signed.
+impl<'de> Deserialize<'de> for Content {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let mut content = Self::deserialize(from)?;
+        if let Some(mut arguments) = content.arguments.take() {
+            order::apply(&mut arguments, content.order());
+            content.arguments = Some(arguments);
+        }
+        Ok(content)
     }
 }
 

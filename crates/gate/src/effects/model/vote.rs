@@ -104,13 +104,17 @@ pub struct SignedVote {
     pub approver: String,
     /// Which [`Verifier`] can check the proof.
     pub scheme: String,
-    /// The proof, such as an SSH signature: at most 16 kB.
+    /// The proof, such as an SSH signature: at most 16 kB. It is in every export, so it is no secret.
     pub proof: String,
 }
 
 /// Checks one kind of proof: when a vote is cast, again before its effect is sent, and in an audit.
 ///
 /// So it must be quick, do no I/O, and give the same answer every time and on every machine.
+///
+/// **A proof is kept for good, cannot be erased, and is in every export.** So it must be safe to
+/// publish, as a signature is. Never take a password, a session's cookie or a bearer token as one:
+/// check that yourself, and use [`Asserted`].
 pub trait Verifier: Send + Sync + fmt::Debug + 'static {
     /// The name that its proofs carry.
     fn scheme(&self) -> &str;

@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fmt,
     sync::Arc,
+    time::Duration,
 };
 
 use pawl_control::Risk;
@@ -15,11 +16,18 @@ use super::{
     Checked, Policy,
     document::{Document, Terms},
     subjects::Outlet,
-    terms::{DAY_MS, millis},
+    terms::{DAY_MS, lease_ms, millis},
 };
 use crate::{
-    Approval, Limits, Scenario, Subject, Tool, effects::model::id::check_name, stored::digest_of,
+    Approval, Limits, Scenario, Subject, Tool,
+    effects::{model::id::check_name, records::Tuning},
+    stored::{digest_of, encode},
 };
+
+/// The name of the tuning that only words things.
+pub(crate) const WORDING: &str = "wording";
+/// One activation must fit in a commit.
+const MAX_SUBJECTS: usize = 20_000;
 
 /// A policy's definition.
 #[derive(Debug, Clone, Default)]
@@ -31,6 +39,8 @@ pub struct PolicyBuilder {
     tools: Vec<Tool>,
     limits: Limits,
     settings: BTreeMap<String, Digest>,
+    tuning: Tuning,
+    lease: Option<Duration>,
     attachments: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
@@ -94,6 +104,20 @@ impl PolicyBuilder {
         self
     }
 
+    /// A setting that decides nothing, such as whom to notify. It is no part of the policy's digest,
+    /// but applying a policy in which it differs has running processes reload.
+    #[doc(hidden)]
+    pub fn tuning(mut self, name: impl Into<String>, setting: &Value) -> Self {
+        self.tuning.insert(name.into(), Digest::of_json(setting));
+        self
+    }
+
+    /// Overrides the gate's [lease](crate::GateBuilder::lease), so that a reload can change it.
+    #[doc(hidden)]
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { lease: Some(lease), ..self }
+    }
+
     /// Keeps a value of your own with the policy, so that a reload replaces both together. It is not
     /// digested: give whatever in it decides anything to [`settings`](Self::settings) too.
     pub fn attach(mut self, value: impl Any + Send + Sync) -> Self {
@@ -124,17 +148,63 @@ impl PolicyBuilder {
         if !faults.is_empty() {
             return Err(PolicyError(faults));
         }
-        let Self { approvers, scenarios, tools, limits, settings, attachments, .. } = self;
+        Ok(self.assemble(subjects))
+    }
+
+    pub(super) fn assemble(self, subjects: BTreeMap<Subject, Terms>) -> Policy {
+        let tuning = self.all_tuning();
+        let Self { approvers, scenarios, tools, limits, settings, attachments, lease, .. } = self;
         let document =
             Document { approvers: approvers.into_iter().collect(), subjects, limits, settings };
-        Ok(Policy(Arc::new(Checked {
+        Policy(Arc::new(Checked {
             digest: digest_of(&document),
             document,
+            tuning_record: encode(&tuning),
+            tuning,
+            lease_ms: lease.map(lease_ms),
             attachments,
             scenarios: scenarios.into_iter().map(|it| (it.adapter.scenario().into(), it)).collect(),
             tools: tools.into_iter().map(|it| (it.name.clone(), it)).collect(),
-        })))
+        }))
     }
+
+    fn all_tuning(&self) -> Tuning {
+        let mut timeouts = BTreeMap::new();
+        let mut wording = BTreeMap::new();
+        for Scenario { adapter, outlet, .. } in &self.scenarios {
+            let subject = Subject::Scenario(adapter.scenario().into());
+            timeouts.extend(outlet.as_ref().map(|it| (subject, millis(it.target.timeout))));
+            wording.insert(adapter.scenario(), adapter.catalog());
+        }
+        for tool in &self.tools {
+            timeouts.insert(Subject::Tool(tool.name.clone()), millis(tool.outlet.target.timeout));
+        }
+        let mut tuning = self.tuning.clone();
+        tuning.insert("timeout".into(), digest_of(&timeouts));
+        tuning.insert("lease".into(), digest_of(&self.lease.map(lease_ms)));
+        tuning.insert(WORDING.into(), digest_of(&wording));
+        tuning
+    }
+}
+
+/// What each risk takes. One that has no quorum of its own takes at least as many as those below it.
+fn quorums(own: &Approval, defaults: &Approval) -> BTreeMap<Risk, u32> {
+    let mut quorums = BTreeMap::new();
+    let mut highest = 1;
+    let mut highest_own = 0;
+    for risk in Risk::ALL {
+        let quorum = match (own.quorum.get(&risk), defaults.quorum.get(&risk)) {
+            (Some(own), _) => {
+                highest_own = highest_own.max(*own);
+                *own
+            }
+            (None, Some(default)) => highest_own.max(*default),
+            (None, None) => highest,
+        };
+        highest = highest.max(quorum);
+        quorums.insert(risk, quorum);
+    }
+    quorums
 }
 
 struct Check<'a> {
@@ -174,6 +244,9 @@ impl Check<'_> {
                 "an agent needs at least 1 request a minute, and 1 to 10,000 open requests",
             );
         }
+        if self.builder.scenarios.len() + self.builder.tools.len() > MAX_SUBJECTS {
+            self.fault(&Subject::Gate, "a policy has at most 20,000 scenarios and tools; split it");
+        }
         self.subject(Subject::Gate, Value::Null, None, &Approval::new());
     }
 
@@ -184,9 +257,7 @@ impl Check<'_> {
         let named = own.approvers.as_ref().or(defaults.approvers.as_ref());
         let approvers =
             named.map_or_else(|| everyone.clone(), |names| names.iter().cloned().collect());
-        let quorum = BTreeMap::from(Risk::ALL.map(|risk| {
-            (risk, *own.quorum.get(&risk).or(defaults.quorum.get(&risk)).unwrap_or(&1))
-        }));
+        let quorum = quorums(own, defaults);
         let expires_ms = own.expires.or(defaults.expires).map_or(15 * 60_000, millis);
         let target = outlet.map(|outlet| outlet.target.identity.clone());
 

@@ -12,7 +12,7 @@ use pawl_control::Adapter;
 use pawl_receipts::Digest;
 use subjects::Outlet;
 
-use crate::{PolicyBuilder, Scenario, Subject, Tool};
+use crate::{PolicyBuilder, Scenario, Subject, Tool, effects::records::Tuning};
 
 /// A checked policy. Cheap to clone. It decides nothing until it is the store's active one.
 #[derive(Debug, Clone)]
@@ -22,6 +22,10 @@ pub struct Policy(Arc<Checked>);
 struct Checked {
     document: Document,
     digest: Digest,
+    tuning: Tuning,
+    /// The tuning, as it is stored.
+    tuning_record: Vec<u8>,
+    lease_ms: Option<i64>,
     attachments: Vec<Arc<dyn Any + Send + Sync>>,
     scenarios: BTreeMap<String, Scenario>,
     tools: BTreeMap<String, Tool>,
@@ -31,6 +35,12 @@ impl Policy {
     /// Starts a definition.
     pub fn builder() -> PolicyBuilder {
         PolicyBuilder::default()
+    }
+
+    /// A policy that is never the active one. A gate that has it can still read, and stop things.
+    #[doc(hidden)]
+    pub fn none() -> Self {
+        PolicyBuilder::default().assemble(BTreeMap::new())
     }
 
     /// Equal for two policies that decide alike, however they are worded.
@@ -65,6 +75,18 @@ impl Policy {
 
     pub(crate) fn document(&self) -> &Document {
         &self.0.document
+    }
+
+    pub(crate) fn tuning(&self) -> &Tuning {
+        &self.0.tuning
+    }
+
+    pub(crate) fn tuning_record(&self) -> &[u8] {
+        &self.0.tuning_record
+    }
+
+    pub(crate) fn lease_ms(&self) -> Option<i64> {
+        self.0.lease_ms
     }
 
     pub(crate) fn tool(&self, name: &str) -> Option<&Tool> {

@@ -18,11 +18,23 @@ pub(crate) struct Outlet {
     pub(crate) target: Target,
     /// Set once the executor has said that it has nothing to show before an attempt, which spares later effects a read.
     pub(crate) blind: Arc<AtomicBool>,
+    pub(crate) has_sessions: bool,
 }
 
 impl Outlet {
     fn new(executor: impl Executor) -> Self {
-        Self { target: executor.target(), executor: Arc::new(executor), blind: Arc::default() }
+        Self {
+            target: executor.target(),
+            has_sessions: executor.session(false).is_some(),
+            executor: Arc::new(executor),
+            blind: Arc::default(),
+        }
+    }
+
+    /// The outlet for one attempt: on this process's session, or on a `fresh` one.
+    pub(crate) fn for_attempt(&self, fresh: bool) -> Self {
+        let executor = self.executor.session(fresh).unwrap_or_else(|| self.executor.clone());
+        Self { executor, ..self.clone() }
     }
 }
 

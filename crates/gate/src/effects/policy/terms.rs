@@ -25,7 +25,8 @@ impl Approval {
         Self { expires: Some(after), ..self }
     }
 
-    /// How many distinct approvers `risk` takes. Zero is a standing approval.
+    /// How many distinct approvers `risk` takes. Zero is a standing approval. A risk that is given no
+    /// quorum takes the highest of those below it, and at least one.
     pub fn quorum(mut self, risk: Risk, approvers: u32) -> Self {
         self.quorum.insert(risk, approvers);
         self
@@ -87,4 +88,8 @@ impl Limits {
 /// A duration as the store counts time. Anything past a century is a century.
 pub(crate) fn millis(duration: Duration) -> i64 {
     duration.as_millis().min(36_525 * DAY_MS as u128) as i64
+}
+
+pub(crate) fn lease_ms(lease: Duration) -> i64 {
+    millis(lease).max(10)
 }

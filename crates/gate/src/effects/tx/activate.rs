@@ -13,7 +13,7 @@ use crate::{
     effects::{
         journal::Event,
         policy::document::{Document, Terms},
-        records::{ACTIVE, POLICY, TENURES, Tenures},
+        records::{ACTIVE, POLICY, TENURES, TUNING, Tenures},
     },
 };
 
@@ -30,6 +30,7 @@ impl Tx<'_> {
         self.put(TENURES, &Tenures::from_iter(policy.approvers.iter().map(tenure)));
         self.put(ACTIVE, &self.active.clone());
         self.put(POLICY, policy);
+        self.put(TUNING, self.sight.policy.tuning());
         self.events.push(Event::Activated { policy: policy.clone() });
         self.aftermath.work_is_due = true;
         Ok(())

@@ -1,6 +1,5 @@
 //! Which JSON the gate takes as a call's arguments, or keeps as its result.
 
-use pawl_receipts::Digest;
 use serde_json::Value;
 
 use crate::{Answer, Refusal, stored::canonical};
@@ -10,8 +9,8 @@ const MAX_JSON_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 64;
 const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
-/// The digest of a call's arguments, if they can be stored and approved exactly.
-pub(super) fn digest_arguments(arguments: &Value) -> Answer<Digest> {
+/// The RFC 8785 form of a call's arguments, if they can be stored and approved exactly.
+pub(super) fn canonical_arguments(arguments: &Value) -> Answer<Vec<u8>> {
     let refusal = |message| Err(Refusal::new("INVALID_ARGUMENTS", message));
     let is_unsafe =
         |value: &Value| value.as_f64().is_some_and(|number| number.abs() > MAX_SAFE_INTEGER);
@@ -24,7 +23,7 @@ pub(super) fn digest_arguments(arguments: &Value) -> Answer<Digest> {
     } else if any_value(arguments, &has_reserved_key) {
         refusal("a key that begins with $serde_json::private:: cannot be stored; rename it")
     } else {
-        Ok(Digest::of_bytes(&canonical(arguments)))
+        Ok(canonical(arguments))
     }
 }
 

@@ -6,18 +6,18 @@ use pawl_control::Values;
 
 use super::{Stop, Tx, lifecycle::Ending, refuse, vote::is_whole};
 use crate::{
-    Act, Basis, Content, Effect, Refusal, RequestId, SignedVote, Status,
+    Act, Basis, Bulk, Content, Effect, Refusal, RequestId, SignedVote, Status,
     effects::{
         journal::Event,
         policy::{subjects::Outlet, terms::DAY_MS},
-        records::{Attempt, Phase, Record},
+        records::{ALIVE, Alive, Attempt, PROCESSES, Phase, Record, content_key, queue},
         refusal::clip,
-        worker::ready,
     },
 };
 
 /// A worker waits out a pause this short itself, and leaves a longer one to the outbox.
-pub(super) const SHORT_PAUSE_MS: i64 = 2_000;
+const SHORT_PAUSE_MS: i64 = 2_000;
+pub(super) const LONGEST_BACKOFF_MS: i64 = 300_000;
 
 /// How long a running dispatcher is given to pick a lapsed claim up.
 const GRACE_MS: i64 = 5_000;
@@ -27,6 +27,8 @@ pub(crate) enum Step {
     Idle,
     /// Ask again after this many milliseconds.
     Pause(i64),
+    /// Make room for arguments of this size, and ask again.
+    MakeRoom(Bulk),
     /// Observe the target before this attempt, and ask again.
     Inspect(Outlet, u32),
     /// The claim is this worker's once the commit is known to be applied.
@@ -37,6 +39,8 @@ pub(crate) enum Step {
 
 /// What the target held just before an attempt.
 pub(crate) struct Inspection {
+    /// The attempt must go where the inspection went.
+    pub(crate) outlet: Outlet,
     pub(crate) attempt: u32,
     pub(crate) observed: Result<Option<Values>, String>,
 }
@@ -46,6 +50,7 @@ impl Tx<'_> {
         &mut self,
         id: &RequestId,
         inspection: Option<&Inspection>,
+        has_room: bool,
     ) -> Result<Step, Stop> {
         let mut record = self.stored(id)?;
         // This worker is about to look, so an effect in flight is not abandoned after all.
@@ -77,14 +82,22 @@ impl Tx<'_> {
         if is_elsewhere || (due > now && !is_first) {
             return Ok(Step::Idle);
         }
-        let (outlet, content) = (self.policy()?.outlet(self.subject), self.content(id)?);
+        let outlet = self.policy()?.outlet(self.subject);
+        if self.leave_to_its_session(&record)? {
+            return Ok(Step::Idle);
+        }
+        let bulk = self.bulk(&content_key(id));
+        if !has_room && !bulk.is_small() {
+            return Ok(Step::MakeRoom(bulk));
+        }
+        let content = self.content(id)?;
         if record.effect.phase.is_none() && (content.is_none() || !self.keeps_watch(&record)) {
             record.effect.watch = None;
             self.save(&mut record);
             return Ok(Step::Idle);
         }
         let Some(outlet) = outlet else { return Ok(Step::Idle) };
-        if let Err(cause) = ready(outlet) {
+        if let Err(cause) = self.sight.setup.ready(outlet) {
             return refuse(
                 "TARGET_NOT_READY",
                 clip(&format!("this process cannot reach the target of {id}: {cause}")),
@@ -104,6 +117,20 @@ impl Tx<'_> {
         }
     }
 
+    /// Whether the call belongs to a session of another process that lives, and so is not for this
+    /// one to send. If so, it comes due for others again when that process's word runs out.
+    fn leave_to_its_session(&mut self, record: &Record) -> Result<bool, Stop> {
+        let process = record.statement.process().filter(|it| *it != self.sight.setup.process);
+        let (Some(process), Some(Phase::Ready { .. })) = (process, record.effect.phase) else {
+            return Ok(false);
+        };
+        let alive: Alive = self.get_in(PROCESSES, ALIVE)?.unwrap_or_default();
+        let Some(until) = alive.until(process, self.now_ms()) else { return Ok(false) };
+        let queue = queue("send", self.subject, record.effect.machine.as_deref());
+        self.write().schedule(record.id().suffix(), queue, until);
+        Ok(true)
+    }
+
     /// An approval that completes the quorum, and the claim of its first attempt, each with its own
     /// receipt. In any other case it refuses and so writes nothing: take the two steps apart then.
     pub(crate) fn approve_and_claim(
@@ -113,7 +140,8 @@ impl Tx<'_> {
     ) -> Result<Step, Stop> {
         let apart =
             || Stop::from(Refusal::new("NOT_AT_ONCE", "it cannot be claimed with its approval"));
-        let outlet = self.policy()?.outlet(self.subject).ok_or_else(apart)?;
+        let outlet =
+            self.policy()?.outlet(self.subject).filter(|it| !it.has_sessions).ok_or_else(apart)?;
         let (mut record, content) = (self.current(id)?, self.content(id)?);
         self.count(&mut record, content.as_ref(), signed)?;
         if !matches!(
@@ -140,7 +168,7 @@ impl Tx<'_> {
     /// Ends a silent worker's claim before anything looks: a fenced executor relies on that order.
     fn look(&mut self, mut record: Record, content: Option<Content>, outlet: &Outlet) -> Step {
         if let Some(Phase::InFlight { .. }) = record.effect.phase {
-            self.end_claim(&mut record, self.sight.setup.lease_ms);
+            self.end_claim(&mut record, self.sight.lease_ms());
             self.save(&mut record);
         }
         Step::Look(outlet.clone(), effect(&record, content, record.effect.attempts.len() as u32))
@@ -192,12 +220,24 @@ impl Tx<'_> {
         if self.lane(record.call)?.unfinished.len() > 1 {
             return Ok(self.put_off(record, 1_000, Some("a reopened effect comes first")));
         }
+        if content.as_ref().is_some_and(|content| !content.is_in_order()) {
+            return refuse(
+                "TARGET_NOT_READY",
+                "this program would send the call's keys in another order than was signed; build it with serde_json's preserve_order",
+            );
+        }
         let attempt = record.effect.attempts.len() as u32 + 1;
         let effect = effect(&record, content, attempt);
-        let observed = match inspection {
-            _ if outlet.blind.load(Relaxed) => &Ok(None),
-            Some(inspection) if inspection.attempt == attempt => &inspection.observed,
-            _ => return Ok(Step::Inspect(outlet.clone(), attempt)),
+        let (outlet, observed) = match inspection.filter(|it| it.attempt == attempt) {
+            Some(inspection) => (inspection.outlet.clone(), &inspection.observed),
+            None => {
+                let is_ours = record.statement.process() == Some(&self.sight.setup.process);
+                let outlet = outlet.for_attempt(!is_ours);
+                if !outlet.blind.load(Relaxed) {
+                    return Ok(Step::Inspect(outlet, attempt));
+                }
+                (outlet, &Ok(None))
+            }
         };
         if !self.has_quorum(&record)? {
             return self.give_up(
@@ -241,7 +281,7 @@ impl Tx<'_> {
 
         let machine = &self.sight.setup.machine;
         self.commit.deadline(record.statement.expires_at.unix_ms());
-        record.effect.phase = Some(Phase::InFlight { until: now + self.sight.setup.lease_ms });
+        record.effect.phase = Some(Phase::InFlight { until: now + self.sight.lease_ms() });
         record.effect.attempts.push(Attempt::default());
         record.effect.machine = outlet.target.identity.local.then(|| machine.clone());
         record.detail = None;
@@ -252,7 +292,7 @@ impl Tx<'_> {
             machine: machine.clone(),
         });
         self.save(&mut record);
-        Ok(Step::Send(outlet.clone(), effect))
+        Ok(Step::Send(outlet, effect))
     }
 
     /// Verifies each proof anew. A process that lacks a verifier refuses, and leaves it to another.
@@ -299,7 +339,7 @@ impl Tx<'_> {
         let holds = holds_claim(&record.effect, attempt);
         if holds {
             record.effect.phase =
-                Some(Phase::InFlight { until: self.now_ms() + self.sight.setup.lease_ms });
+                Some(Phase::InFlight { until: self.now_ms() + self.sight.lease_ms() });
             self.save(&mut record);
         }
         Ok(holds)
@@ -323,5 +363,5 @@ pub(super) fn drift_advice(drift: &str) -> String {
 
 /// The pause before the next look at something that has been in doubt for `age_ms`.
 pub(super) fn backoff(age_ms: i64) -> i64 {
-    (age_ms / 2).clamp(250, 300_000)
+    (age_ms / 2).clamp(250, LONGEST_BACKOFF_MS)
 }

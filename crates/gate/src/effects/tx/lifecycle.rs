@@ -6,18 +6,22 @@ use serde_json::Value;
 
 use super::{Stop, Tx, refuse, timestamp};
 use crate::{
-    Basis, Content, Draft, Kind, Repeat, Request, RequestId, Requester, Statement, Status,
+    Basis, Bulk, Content, Draft, Kind, Repeat, Request, RequestId, Requester, Statement, Status,
     effects::{
         journal::{Event, Transition},
         model::{id::not_found, statement::STATEMENT_VERSION},
+        policy::terms::DAY_MS,
         records::{
-            Lane, Phase, Progress, Record, TIMERS, change_key, content_key, lane_key, open_prefix,
-            queue, record_key, result_key,
+            Lane, OWN, Phase, Progress, Record, TIMERS, change_key, content_key, lane_key,
+            open_prefix, outline_key, own_queue, queue, record_key, result_key,
         },
         refusal::clip,
     },
     stored::{canonical, encode},
 };
+
+/// Work that is due at once is scheduled this long ago, so that no clock that is set back can hold it.
+const LONG_AGO_MS: i64 = 3_653 * DAY_MS;
 
 /// What a statement says beyond what the transaction knows.
 pub(super) struct Ask<'a> {
@@ -65,11 +69,13 @@ impl Tx<'_> {
         Ok(Draft { statement, content })
     }
 
-    /// Makes `draft` a request. The caller gives it its first status, and saves it.
-    pub(super) fn admit(&mut self, draft: &Draft, call: Option<Digest>) -> Record {
+    /// Makes `draft` a request, and gives it with the size of its content. The caller gives it its first status, and saves it.
+    pub(super) fn admit(&mut self, draft: &Draft, call: Option<Digest>) -> (Record, Bulk) {
         let Draft { statement, content } = draft;
         self.head.last_id = self.head.last_id.max(statement.request.number());
-        self.write().put(content_key(&statement.request), canonical(content));
+        let json = canonical(content);
+        let bulk = Bulk::of(&json);
+        self.write().put(content_key(&statement.request), json);
         self.events.push(Event::Requested { statement: Box::new(statement.clone()) });
         let mut record = Record {
             statement: statement.clone(),
@@ -86,7 +92,7 @@ impl Tx<'_> {
             timeline: Vec::new(),
         };
         record.note(self.now, "proposed", Some(&statement.requester.name));
-        record
+        (record, bulk)
     }
 
     /// Lists `record` as open under `key`, by which the same ask finds it again.
@@ -173,7 +179,11 @@ impl Tx<'_> {
                 self.transitions.push(transition(&record));
             }
         }
-        self.conclude(record, self.content(id)?).map(drop)
+        if record.status == Status::Unknown {
+            return self.conclude(record, self.content(id)?).map(drop);
+        }
+        self.save(&mut record);
+        Ok(())
     }
 
     /// Ends a request of which no attempt can land. One that was ever sent has `failed`: the other
@@ -233,11 +243,26 @@ impl Tx<'_> {
             }
             None => effect.watch.map(|watch| (queue("look"), watch.due)),
         };
-        self.aftermath.work_is_due |= next.as_ref().is_some_and(|(_, due)| *due <= self.now_ms());
-        let (key, write) = (record.id().suffix(), self.write());
+        let now = self.now_ms();
+        self.aftermath.work_is_due |= next.as_ref().is_some_and(|(_, due)| *due <= now);
+        let next =
+            next.map(|(queue, due)| (queue, if due <= now { due - LONG_AGO_MS } else { due }));
+        let key = record.id().suffix();
+        if let Some(process) = record.statement.process()
+            && record.status != Status::Pending
+        {
+            let own_queue = own_queue(self.subject, process);
+            let own_key = format!("{key}{OWN}");
+            match (effect.phase, &next) {
+                (Some(Phase::Ready { .. }), Some((_, due))) => {
+                    self.write().schedule(own_key, own_queue, *due)
+                }
+                _ => self.write().unschedule(own_key),
+            };
+        }
         match next {
-            Some((queue, due)) => write.schedule(key, queue, due),
-            None => write.unschedule(key),
+            Some((queue, due)) => self.write().schedule(key, queue, due),
+            None => self.write().unschedule(key),
         }
         .put_listed(record_key(record.id()), encode(record));
     }
@@ -315,54 +340,14 @@ impl Tx<'_> {
         self.get(&content_key(id))
     }
 
-    pub(super) fn show(&self, record: &Record, content: Option<Content>) -> Result<Request, Stop> {
-        let is_pending = record.status == Status::Pending;
-        let approvals = match self.policy() {
-            Ok(policy) if is_pending => {
-                self.standing(policy, record).map(|it| it.signed.approver.clone()).collect()
-            }
-            _ => record.approvers(),
-        };
-        Ok(Request {
-            id: record.id().clone(),
-            status: record.status,
-            digest: record.digest,
-            reason: record.reason.clone(),
-            detail: record.detail.clone(),
-            basis: record.basis,
-            statement: record.statement.clone(),
-            content,
-            approvals,
-            attempts: record.effect.attempts.len() as u32,
-            repeats: if is_pending { self.recent_call(record.call)? } else { None },
-            timeline: record.timeline.clone(),
-        })
-    }
-
-    /// Saves the request and shows it.
-    pub(super) fn conclude(
-        &mut self,
-        mut record: Record,
-        content: Option<Content>,
-    ) -> Result<Request, Stop> {
-        self.save(&mut record);
-        let request = self.show(&record, content)?;
-        let is_news = |moved: &Transition| {
-            moved.request == request.id && matches!(moved.status, Status::Pending | Status::Unknown)
-        };
-        if self.transitions.last().is_some_and(is_news) {
-            self.aftermath.attention.push(request.clone());
-        }
-        Ok(request)
-    }
-
-    pub(crate) fn request(&self, id: &RequestId) -> Result<Request, Stop> {
-        self.show(&self.current(id)?, self.content(id)?)
-    }
-
     pub(crate) fn result(&self, id: &RequestId) -> Result<Option<Value>, Stop> {
         self.stored(id)?;
         self.get(&result_key(id))
+    }
+
+    /// The size of a record of this stream that was read, without parsing it.
+    pub(crate) fn bulk(&self, key: &str) -> Bulk {
+        self.sight.view.record(&self.stream, key).map(Bulk::of).unwrap_or_default()
     }
 
     pub(crate) fn erase(&mut self, id: &RequestId) -> Result<Request, Stop> {
@@ -377,7 +362,12 @@ impl Tx<'_> {
         // An unfinished rollback may need the change, to put its values back.
         self.require_free_lane(None)?;
         if self.content(id)?.is_some() {
-            self.write().delete(content_key(id)).delete(change_key(id)).delete(result_key(id));
+            self.write()
+                .delete(content_key(id))
+                .delete(change_key(id))
+                .delete(result_key(id))
+                .delete(outline_key(id));
+            self.set_outline(id, None);
             (record.detail, record.effect.watch) = (None, None);
             record.note(self.now, "erased", None);
             self.events.push(Event::Erased { request: id.clone() });

@@ -7,12 +7,17 @@
 mod activate;
 mod arguments;
 pub(crate) mod claim;
+pub(crate) mod clock;
 mod lifecycle;
 pub(crate) mod motion;
 pub(crate) mod propose;
+mod quota;
 pub(crate) mod report;
+mod show;
 mod values;
 mod vote;
+
+use std::{borrow::Cow, collections::BTreeMap};
 
 use pawl_contracts::Artifact;
 use pawl_receipts::{Digest, Entry, Timestamp};
@@ -22,8 +27,9 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::{
     gate::Setup,
     journal::{self, Citation, Event, Input, Transition},
-    policy::document::Terms,
-    records::{ACTIVE, Active, GATE, Head, Record},
+    outline::{Detail, Outline},
+    policy::document::{Document, Terms},
+    records::{ACTIVE, Active, Feature, GATE, Head, POLICY, Record},
 };
 use crate::{
     Answer, Error, Policy, Refusal, Request, RequestId, Subject,
@@ -63,6 +69,14 @@ pub(crate) struct Sight<'a> {
     pub(crate) read: &'a Read,
     pub(crate) view: &'a View,
     pub(crate) active: Active,
+    /// How much of a request the caller gets.
+    pub(crate) detail: Detail,
+}
+
+impl Sight<'_> {
+    fn lease_ms(&self) -> i64 {
+        self.setup.lease_ms(self.policy)
+    }
 }
 
 impl Active {
@@ -98,6 +112,8 @@ pub(crate) struct Tx<'a> {
     /// In RFC 8785 form.
     artifacts: Vec<Vec<u8>>,
     has_receipt: bool,
+    /// Those that it wrote, or knows to be absent.
+    outlines: BTreeMap<RequestId, Option<Outline>>,
     aftermath: Aftermath,
 }
 
@@ -135,6 +151,7 @@ impl<'a> Tx<'a> {
             transitions: Vec::new(),
             artifacts: Vec::new(),
             has_receipt: false,
+            outlines: BTreeMap::new(),
             aftermath: Aftermath::default(),
         })
     }
@@ -212,6 +229,24 @@ impl<'a> Tx<'a> {
     fn policy(&self) -> Result<&'a Policy, Stop> {
         self.active.admits(self.sight.policy)?;
         Ok(self.sight.policy)
+    }
+
+    /// The active policy's document, even if this process holds another. It is all that stopping takes.
+    fn document(&self) -> Result<Cow<'a, Document>, Stop> {
+        match self.policy() {
+            Ok(policy) => Ok(Cow::Borrowed(policy.document())),
+            Err(_) => Ok(Cow::Owned(
+                self.get_in(GATE, POLICY)?.ok_or_else(|| Error::missing(GATE, POLICY))?,
+            )),
+        }
+    }
+
+    /// Marks the store, in the commit that first uses `feature`.
+    fn mark(&mut self, feature: Feature) {
+        if self.active.features.insert(feature) {
+            let active = encode(&self.active);
+            self.write_in(GATE).put(ACTIVE, active);
+        }
     }
 
     fn terms(&self) -> Result<&'a Terms, Stop> {

@@ -128,7 +128,7 @@ impl Tx<'_> {
                 "this was drawn up too long ago; look again, and sign afresh",
             );
         }
-        let mut record = self.admit(draft, None);
+        let (mut record, _) = self.admit(draft, None);
         let key = open_key(draft);
         if self.get::<RequestId>(&key)?.is_none() {
             self.list_as_open(&mut record, key);

@@ -1,12 +1,14 @@
 //! An agent's request: a change to a scenario, or a call of a tool.
 
+use std::collections::BTreeSet;
+
 use pawl_control::{Assessment, FieldChange, Proposal, Scalar};
 use pawl_receipts::Digest;
 use serde_json::{Value, json};
 
 use super::{
     Stop, Tx,
-    arguments::digest_arguments,
+    arguments::canonical_arguments,
     lifecycle::{Ask, Ending},
     refuse,
 };
@@ -14,14 +16,17 @@ use crate::{
     Agent, Answer, Content, Kind, Refusal, Request, RequestId, Status, Subject,
     effects::{
         journal::Event,
-        model::id::{check_name, not_found},
-        records::{Binding, Quota, agent_stream, lane_key, open_prefix},
+        model::{
+            id::{check_name, not_found},
+            order,
+        },
+        outline::{LARGE, Outline, shorten},
+        records::{Binding, Feature, Quota, agent_stream, lane_key, open_prefix},
     },
     stored::{HEAD, encode},
 };
 
 const MAX_RATIONALE: usize = 2_000;
-const MINUTE_US: i64 = 60_000_000;
 
 /// What an agent asks for.
 #[derive(Debug, Clone, PartialEq)]
@@ -31,6 +36,7 @@ pub struct Intent {
     what: What,
     rationale: String,
     request_id: Option<String>,
+    secrets: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -51,12 +57,15 @@ impl Intent {
 
     /// Call a tool. The arguments are an object of at most 1 MiB and 64 levels, with no number
     /// beyond ±(2^53 − 1), since a digest would round it.
+    ///
+    /// If your program turns on `serde_json`'s `preserve_order`, their keys are shown, signed and
+    /// sent in the order given. Two calls that differ only in that order are the same call.
     pub fn call(tool: impl Into<String>, arguments: Value) -> Self {
         Self::new(Subject::Tool(tool.into()), What::Call(arguments))
     }
 
     fn new(subject: Subject, what: What) -> Self {
-        Self { subject, what, rationale: String::new(), request_id: None }
+        Self { subject, what, rationale: String::new(), request_id: None, secrets: BTreeSet::new() }
     }
 
     /// Says why, for the approver. It is never sent to the target.
@@ -69,6 +78,14 @@ impl Intent {
     pub fn request_id(self, id: impl Into<String>) -> Self {
         Self { request_id: Some(id.into()), ..self }
     }
+
+    /// Says that the argument at this JSON pointer, such as `/password`, is a secret. Lists and
+    /// [`on_attention`](crate::GateBuilder::on_attention) then get an [abridged](Request::abridged)
+    /// request, in which it is masked. The request itself has it, since an approver must see it.
+    pub fn secret(mut self, pointer: impl Into<String>) -> Self {
+        self.secrets.insert(pointer.into());
+        self
+    }
 }
 
 /// An intent that is well formed, with the keys that follow from it.
@@ -78,6 +95,8 @@ pub(crate) struct Petition<'a> {
     pub(crate) agent_stream: String,
     /// The digest of what is asked, whatever the wording.
     thing: Digest,
+    /// How many bytes a call's arguments take.
+    size: usize,
     open_key: String,
     binding_key: Option<String>,
     /// At least this many of the agent's requests have ended, by a recent count.
@@ -98,11 +117,12 @@ impl<'a> Petition<'a> {
         if !intent.subject.is_well_named() {
             return Err(unknown(&intent.subject));
         }
-        let thing = match &intent.what {
-            What::Change(field, value) => Digest::of_json(&json!([field, value])),
+        let (thing, size) = match &intent.what {
+            What::Change(field, value) => (Digest::of_json(&json!([field, value])), 0),
             What::Call(arguments) => {
                 check_rationale(&intent.rationale)?;
-                digest_arguments(arguments)?
+                let json = canonical_arguments(arguments)?;
+                (Digest::of_bytes(&json), json.len())
             }
         };
         Ok(Self {
@@ -110,6 +130,7 @@ impl<'a> Petition<'a> {
             intent,
             agent_stream: agent_stream(agent.name()),
             thing,
+            size,
             open_key: format!("{}{thing}", open_prefix(Some(agent.name()))),
             binding_key: intent.request_id.as_ref().map(|id| format!("id/{id}")),
             ended: 0,
@@ -219,39 +240,6 @@ impl Tx<'_> {
         Ok(None)
     }
 
-    fn spend_allowance(&self, quota: &mut Quota) -> Result<(), Stop> {
-        let per_minute = self.policy()?.document().limits.per_minute;
-        let now = self.now_ms() * 1000;
-        // A debt of more than a minute means that the clock was set back.
-        let debt = Some(quota.refilled_at - now)
-            .filter(|debt| (0..=MINUTE_US + 1_000_000).contains(debt))
-            .unwrap_or(0);
-        let debt = debt + MINUTE_US / i64::from(per_minute);
-        if debt > MINUTE_US {
-            let ms = ((debt - MINUTE_US) as u64).div_ceil(1000);
-            let message =
-                format!("an agent may make {per_minute} requests a minute; try again in {ms} ms");
-            return Err(Refusal::new("RATE_LIMITED", message).retry_after(ms).into());
-        }
-        quota.refilled_at = now + debt;
-        Ok(())
-    }
-
-    fn take_open_slot(&self, quota: &mut Quota, ended: u64) -> Result<(), Stop> {
-        let cap = self.policy()?.document().limits.open;
-        quota.ended = quota.ended.max(ended);
-        if quota.opened.saturating_sub(quota.ended) >= cap.into() {
-            return refuse(
-                "TOO_MANY_OPEN",
-                format!(
-                    "an agent may have {cap} requests open; wait for one to end, or withdraw one"
-                ),
-            );
-        }
-        quota.opened += 1;
-        Ok(())
-    }
-
     fn assess(&mut self, petition: &Petition<'_>) -> Result<Request, Stop> {
         let Petition { agent, intent, .. } = petition;
         let setup = self.sight.setup;
@@ -295,14 +283,15 @@ impl Tx<'_> {
                         "the same call is in flight or its outcome is unknown, and it is never repeated on a guess; wait until that ends",
                     );
                 }
-                content.arguments = Some(arguments.clone());
+                let assessment =
+                    self.take_arguments(petition, arguments, assessment, &mut content)?;
                 (Kind::Call, assessment, None)
             }
         };
 
         let ask = Ask {
             id,
-            nonce: setup.nonce(),
+            nonce: self.nonce(),
             created_ms: self.now_ms(),
             kind,
             about: None,
@@ -312,7 +301,8 @@ impl Tx<'_> {
             baseline: self.policy_version(),
         };
         let draft = self.draw_up(ask, content)?;
-        let mut record = self.admit(&draft, call);
+        let (mut record, bulk) = self.admit(&draft, call);
+        self.set_outline(record.id(), Outline::of(&draft.content, bulk, &intent.secrets));
         if !assessment.allowed() {
             self.set_status(&mut record, Ending(Status::Denied, "POLICY_DENIED", ""));
             return self.conclude(record, Some(draft.content));
@@ -327,8 +317,43 @@ impl Tx<'_> {
         self.conclude(record, Some(draft.content))
     }
 
+    /// Puts a call's arguments into its content. Of large ones that are denied, only the start is
+    /// kept, and the assessment says so: they would fill the disk, and nobody will ever need them.
+    fn take_arguments(
+        &mut self,
+        petition: &Petition<'_>,
+        arguments: &Value,
+        assessment: Assessment,
+        content: &mut Content,
+    ) -> Result<Assessment, Stop> {
+        let Petition { size, .. } = *petition;
+        if size > LARGE && !assessment.allowed() {
+            content.set_arguments(shorten(arguments, &petition.intent.secrets));
+            return Ok(assessment
+                .with_reason(format!("Only the start of its {size} bytes of arguments is kept.")));
+        }
+        if size > LARGE {
+            self.spend_volume(&petition.agent_stream, size)?;
+        }
+        content.set_arguments(arguments.clone());
+        if assessment.allowed() && order::is_nested(content.order()) {
+            self.mark(Feature::KeyOrder);
+        }
+        Ok(assessment)
+    }
+
+    /// A call that is asked for in one of this process's sessions belongs to that session.
+    fn nonce(&self) -> String {
+        let setup = self.sight.setup;
+        match self.sight.policy.outlet(self.subject) {
+            Some(outlet) if setup.has_session(outlet) => {
+                format!("{}@{}", setup.nonce(), setup.process)
+            }
+            _ => setup.nonce(),
+        }
+    }
+
     pub(crate) fn withdraw(&mut self, agent: &Agent, id: &RequestId) -> Result<Request, Stop> {
-        self.policy()?;
         let mut record = self.current(id)?;
         if !record.statement.kind.is_by_agent() || record.statement.requester.name != agent.name() {
             return Err(not_found(&id.to_string()).into());
@@ -336,6 +361,7 @@ impl Tx<'_> {
         record.note(self.now, "withdrawn", Some(agent.name()));
         self.events.push(Event::Withdrawn { request: id.clone() });
         self.cancel(&mut record, "WITHDRAWN", "the agent withdrew it")?;
-        self.conclude(record, self.content(id)?)
+        self.save(&mut record);
+        self.present(&record)
     }
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{
     Stop, Tx,
     arguments::fits,
-    claim::{SHORT_PAUSE_MS, backoff, drift_advice},
+    claim::{backoff, drift_advice},
     lifecycle::Ending,
 };
 use crate::{
@@ -216,11 +216,15 @@ impl Tx<'_> {
 
     /// The last attempt is void. Another follows if the loop and the approvals still allow one.
     fn try_again(&mut self, record: &mut Record, detail: &str) -> Result<(), Stop> {
-        let (now, attempts) = (self.now_ms(), record.effect.attempts.len() as u32);
+        let now = self.now_ms();
         record.note(self.now, "no_effect", None);
-        record.effect.phase =
-            Some(Phase::Ready { due: now + (50 << attempts.min(16)).min(SHORT_PAUSE_MS) });
         let mut workflow = record.effect.workflow.take();
+        let pause = retry_pause(
+            record.effect.attempts.len(),
+            workflow.as_ref().map_or(0, workflow::Workflow::attempts_left),
+            record.statement.expires_at.unix_ms() - now,
+        );
+        record.effect.phase = Some(Phase::Ready { due: now + pause });
         let reason = if record.effect.cancelled {
             "CANCELLED"
         } else if let Some(Ending(_, reason, _)) = self.lapse_of(record)? {
@@ -353,4 +357,12 @@ impl Tx<'_> {
         self.save(&mut record);
         Ok(())
     }
+}
+
+/// Pauses double from a tenth of a second, until they spread the attempts that are left over the
+/// time that is left. So a target that comes back before the request expires still gets it.
+fn retry_pause(attempts_made: usize, attempts_left: u32, ms_left: i64) -> i64 {
+    let doubled = 50 << attempts_made.min(40);
+    let spread = ms_left / (i64::from(attempts_left) + 1);
+    spread.clamp(100, doubled.max(100))
 }

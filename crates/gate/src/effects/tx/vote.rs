@@ -16,9 +16,13 @@ use crate::{
 const MAX_REASON: usize = 500;
 const MAX_PROOF: usize = 16 << 10;
 
-impl<'a> Tx<'a> {
-    /// Checks that the vote is by one of today's approvers, and gives their key.
-    fn authenticate(&self, signed: &SignedVote) -> Result<&'a str, Stop> {
+impl Tx<'_> {
+    /// Checks that the vote is by one of today's approvers, and gives their key. Only an approval
+    /// needs this process to hold the active policy: whatever stops something needs only the store.
+    fn authenticate(&self, signed: &SignedVote) -> Result<String, Stop> {
+        if signed.vote.act == Act::Approve {
+            self.policy()?;
+        }
         let is_long = |reason: &String| reason.chars().nth(MAX_REASON).is_some();
         if signed.vote.reason.as_ref().is_some_and(is_long) || signed.proof.len() > MAX_PROOF {
             return refuse(
@@ -26,14 +30,15 @@ impl<'a> Tx<'a> {
                 "a vote's reason has at most 500 characters, and its proof at most 16 kB",
             );
         }
-        let Some(key) = self.policy()?.document().approvers.get(&signed.approver) else {
+        let document = self.document()?;
+        let Some(key) = document.approvers.get(&signed.approver) else {
             return refuse(
                 "NOT_AN_APPROVER",
                 clip(&format!("the active policy has no approver {:?}", signed.approver)),
             );
         };
         match self.sight.setup.verifier(&signed.scheme)?.verify(key, signed) {
-            Ok(()) => Ok(key),
+            Ok(()) => Ok(key.clone()),
             Err(cause) => refuse(
                 "BAD_PROOF",
                 clip(&format!("the proof is not {}'s for this vote: {cause}", signed.approver)),
@@ -88,11 +93,9 @@ impl<'a> Tx<'a> {
             .push(Event::Voted { request: Some(record.id().clone()), signed: signed.clone() });
         let reason = vote.reason.as_deref().unwrap_or_default();
         match vote.act {
-            Act::Approve => self.approve(
-                record,
-                content,
-                Endorsement { signed: signed.clone(), key: key.into() },
-            ),
+            Act::Approve => {
+                self.approve(record, content, Endorsement { signed: signed.clone(), key })
+            }
             Act::Reject => {
                 self.require_say(record, approver)?;
                 self.end(record, Ending(Status::Rejected, "REJECTED", reason))
@@ -109,9 +112,10 @@ impl<'a> Tx<'a> {
         if record.status != Status::Pending {
             return Err(too_late(record).into());
         }
-        if !self.policy()?.may_approve(approver, self.subject) {
-            let names =
-                Vec::from_iter(self.terms()?.approvers.iter().map(String::as_str)).join(", ");
+        let document = self.document()?;
+        if document.key_for(self.subject, approver).is_none() {
+            let allowed = document.terms(self.subject).into_iter().flat_map(|it| &it.approvers);
+            let names = Vec::from_iter(allowed.map(String::as_str)).join(", ");
             return refuse(
                 "NOT_ALLOWED",
                 clip(&format!(

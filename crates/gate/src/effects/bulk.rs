@@ -1,0 +1,119 @@
+//! How much memory JSON takes once it is parsed, and turns at holding much of it.
+//!
+//! Bytes are a poor measure: a megabyte of text parses to a megabyte, and one of small rows to eighty.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+/// What one part takes in a parsed tree, at worst.
+const BYTES_PER_PART: usize = 150;
+/// Text is copied as it is parsed, digested and written out.
+const COPIES_OF_TEXT: usize = 4;
+/// Up to this much memory, JSON waits for nothing.
+const SMALL: usize = 256 << 10;
+/// Up to this much, eight may be held at once. Above it, one.
+const MEDIUM: usize = 8 << 20;
+
+/// The size of a JSON text.
+#[doc(hidden)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bulk {
+    bytes: usize,
+    /// Keys, scalars and brackets.
+    parts: usize,
+}
+
+impl Bulk {
+    /// The most keys, scalars and brackets in a message: more than a megabyte of small rows has.
+    pub const MAX_PARTS: usize = 540_000;
+
+    /// Measures `json` in one pass, without parsing it. It need not be valid.
+    pub fn of(json: &[u8]) -> Self {
+        let mut parts = 0;
+        let mut is_in_word = false;
+        let mut rest = json.iter();
+        while let Some(byte) = rest.next() {
+            let was_in_word = std::mem::take(&mut is_in_word);
+            match byte {
+                b'"' => {
+                    parts += 1;
+                    while rest.find(|byte| matches!(byte, b'"' | b'\\')) == Some(&b'\\') {
+                        rest.next();
+                    }
+                }
+                b'[' | b']' | b'{' | b'}' => parts += 1,
+                b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' => {}
+                _ => {
+                    parts += usize::from(!was_in_word);
+                    is_in_word = true;
+                }
+            }
+        }
+        Self { bytes: json.len(), parts }
+    }
+
+    /// Whether it has few enough parts to be parsed at all.
+    pub fn fits(self) -> bool {
+        self.parts <= Self::MAX_PARTS
+    }
+
+    /// Whether it can be parsed without [room](crate::Gate::make_room).
+    pub fn is_small(self) -> bool {
+        self.memory() <= SMALL
+    }
+
+    pub(crate) fn bytes(self) -> usize {
+        self.bytes
+    }
+
+    pub(crate) fn memory(self) -> usize {
+        self.parts * BYTES_PER_PART + self.bytes * COPIES_OF_TEXT
+    }
+}
+
+/// A turn at holding one parsed tree, until it is dropped.
+#[doc(hidden)]
+#[derive(Debug, Default)]
+#[must_use]
+pub struct Room {
+    _permit: Option<OwnedSemaphorePermit>,
+}
+
+/// All the room that one process has. Sizes wait apart, so that the largest hold up no others.
+pub(crate) struct Rooms {
+    medium: Arc<Semaphore>,
+    large: Arc<Semaphore>,
+}
+
+impl Default for Rooms {
+    fn default() -> Self {
+        Self { medium: Arc::new(Semaphore::new(8)), large: Arc::new(Semaphore::new(1)) }
+    }
+}
+
+impl Rooms {
+    pub(crate) async fn take(&self, bulk: Bulk) -> Room {
+        let rooms = match bulk.memory() {
+            memory if memory <= SMALL => return Room::default(),
+            memory if memory <= MEDIUM => &self.medium,
+            _ => &self.large,
+        };
+        Room { _permit: rooms.clone().acquire_owned().await.ok() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_are_counted_outside_strings_only() {
+        let parts = |json: &str| Bulk::of(json.as_bytes()).parts;
+        assert_eq!(parts(r#"{"a": [1.5e3, true, null]}"#), 8);
+        assert_eq!(parts(r#"["[1, 2] \" {}", "\\", 0]"#), 5);
+        assert_eq!(parts(r#"["unfinished \"#), 2);
+    }
+}
