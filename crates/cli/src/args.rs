@@ -81,6 +81,9 @@ pub enum Command {
         /// Only list what would go stale
         #[arg(long)]
         dry_run: bool,
+        /// Make this folder's files and programs the targets, although the store knows another folder
+        #[arg(long, conflicts_with = "dry_run")]
+        here: bool,
     },
     /// Propose a change, as an agent would
     #[command(
@@ -199,6 +202,13 @@ pub enum Command {
 }
 
 impl Command {
+    /// Whether it stops something, or finds what to stop, and so must work whatever the policy file says.
+    pub fn needs_only_the_store(&self) -> bool {
+        let stops =
+            matches!(self, Self::Freeze(_) | Self::Cancel(_) | Self::Reject(_) | Self::Revoke(_));
+        stops || matches!(self, Self::List(_) | Self::Show { .. })
+    }
+
     /// For a command that an approver can also give from another machine, its `--key`.
     pub fn approvers_key(&self) -> Option<Option<&Path>> {
         let key = match self {
@@ -247,6 +257,9 @@ pub struct Init {
     /// Put the MCP server that COMMAND starts behind the gate, with every tool gated; it is added to the policy file if there is one
     #[arg(long, value_name = "NAME", requires = "command", value_parser = plain_name)]
     pub upstream: Option<Option<String>>,
+    /// An environment variable that the server needs, such as its token; repeat it for more
+    #[arg(long, value_name = "NAME", requires = "upstream", value_parser = variable_name)]
+    pub env: Vec<String>,
     /// The server's command
     #[arg(last = true, requires = "upstream")]
     pub command: Vec<String>,
@@ -257,6 +270,11 @@ pub fn plain_name(name: &str) -> Result<String, &'static str> {
     let is_plain = (1..=64).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     is_plain.then(|| name.into()).ok_or("a name has up to 64 letters, digits, _ and -")
+}
+
+fn variable_name(name: &str) -> Result<String, &'static str> {
+    let why = "give the variable's name, such as GITHUB_TOKEN, and never its value";
+    crate::config::is_variable(name).then(|| name.into()).ok_or(why)
 }
 
 #[derive(Args)]

@@ -37,9 +37,7 @@ fn answer<T>(outcome: Result<T>) -> Result<Answer<T>> {
 impl Desk<'_> {
     pub async fn approver(&self, key: Option<&Path>) -> Result<Approver> {
         match self {
-            Self::Here(it) => {
-                Approver::find(&it.gate.active_policy().await??, &it.config.folder, key)
-            }
+            Self::Here(it) => Approver::find(&it.gate.approvers().await?, &it.config.folder, key),
             Self::Remote(it) => Ok(it.approver.clone()),
         }
     }
@@ -94,6 +92,22 @@ impl Desk<'_> {
         match self {
             Self::Here(it) => Ok(it.gate.list(filter).await?),
             Self::Remote(it) => it.get(&["requests"], filter).await,
+        }
+    }
+
+    /// A page that is enough for rows: large arguments are abridged.
+    pub async fn rows(&self, filter: &Filter) -> Result<Page> {
+        match self {
+            Self::Here(it) => Ok(it.gate.brief().list(filter).await?),
+            Self::Remote(it) => it.get_minimal(&["requests"], filter).await,
+        }
+    }
+
+    /// Refuses unless an approval could be taken here. It spares a person a signature.
+    pub async fn require_active_policy(&self) -> Result<()> {
+        match self {
+            Self::Here(it) => Ok(it.gate.active_policy().await?.map(drop)?),
+            Self::Remote(_) => Ok(()),
         }
     }
 
@@ -159,6 +173,7 @@ impl Desk<'_> {
     pub async fn see_through(&self, mut request: Request, out: &Out) -> Result<Request> {
         let remark = |text: &str| out.aside(Line::toned(Tone::Wary, "note: ").text(text));
         let mut rounds = 0;
+        let mut has_said_why = false;
         while request.status == Status::Approved {
             if request.attempts == 0 && self.overview().await?.frozen {
                 remark(
@@ -182,7 +197,15 @@ impl Desk<'_> {
                 request = self.wait(&request.id, WAIT_MS).await?;
             }
             rounds += 1;
-            if rounds == 4 && request.status == Status::Approved {
+            if request.status != Status::Approved {
+                break;
+            }
+            if let Some(why) = request.detail.as_ref().filter(|_| rounds >= 4 && !has_said_why) {
+                remark(&format!(
+                    "{why}; it is tried again until it expires, and it is safe to stop waiting"
+                ));
+                has_said_why = true;
+            } else if rounds == 4 {
                 remark(
                     "waiting for pawl serve, mcp or run, which must have what the target needs; it is safe to stop waiting",
                 );

@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod desk;
 mod failure;
+mod home;
 mod keys;
 mod notify;
 mod out;
@@ -18,17 +19,22 @@ use clap::Parser;
 use crate::{
     args::Cli,
     failure::{Exit, Failure},
-    out::Out,
+    out::{Line, Out},
 };
 
 fn main() {
     let cli = Cli::try_parse().unwrap_or_else(|error| {
-        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
-            std::process::exit(
-                Failure::Usage(error.render().to_string()).report(&Out::new(true)) as i32
-            );
+        if !error.use_stderr() {
+            error.exit()
         }
-        error.exit()
+        let out = Out::new(std::env::args_os().any(|argument| argument == "--json"));
+        let usage = error.render().to_string();
+        match out.is_json() {
+            true => _ = Failure::Usage(usage).report(&out),
+            // It quotes the arguments, which may be anyone's text.
+            false => usage.lines().for_each(|line| out.aside(Line::new(line))),
+        }
+        std::process::exit(Exit::Usage as i32)
     });
     let out = Out::new(cli.json);
     let runtime = tokio::runtime::Runtime::new();

@@ -6,10 +6,11 @@ use std::{
     time::Duration,
 };
 
-use pawl_gate::{Policy, Request, RequestId, Subject};
+use pawl_gate::{Policy, Request, RequestId, Subject, text::visible_json};
 use pawl_server::Links;
 use pawl_store::Store;
 use pawl_targets::Program;
+use serde_json::{Value, json};
 use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
 
 use crate::out::{Line, Out, Tone};
@@ -17,6 +18,7 @@ use crate::out::{Line, Out, Tone};
 /// An agent at its rate limit must not start a thousand programs at once.
 const AT_ONCE: usize = 8;
 const MAX_WAITING: usize = 1_000;
+const MAX_WAITING_BYTES: usize = 32 << 20;
 /// How long a command that is about to exit waits for its notifications.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -26,15 +28,29 @@ pub struct Notices {
     pub links: Links,
 }
 
+impl Notices {
+    /// All that decides who is told, and how.
+    pub fn settings(&self) -> Value {
+        let programs =
+            self.programs.iter().map(|(subject, program)| (subject, program.fingerprint()));
+        json!(BTreeMap::from_iter(programs))
+    }
+}
+
 #[derive(Clone)]
 pub struct Notifier {
     tasks: Arc<Mutex<JoinSet<()>>>,
     running: Arc<Semaphore>,
+    waiting_bytes: Arc<Semaphore>,
 }
 
 impl Notifier {
     pub fn new() -> Self {
-        Self { tasks: Arc::default(), running: Arc::new(Semaphore::new(AT_ONCE)) }
+        Self {
+            tasks: Arc::default(),
+            running: Arc::new(Semaphore::new(AT_ONCE)),
+            waiting_bytes: Arc::new(Semaphore::new(MAX_WAITING_BYTES)),
+        }
     }
 
     pub fn tell(&self, request: &Request, policy: &Policy, store: &Arc<dyn Store>) {
@@ -43,7 +59,9 @@ impl Notifier {
         let Some(program) = subjects.iter().find_map(|it| notices.programs.get(it)).cloned() else {
             return;
         };
-        let (id, mut json) = (request.id.clone(), serde_json::json!(request));
+        let id = request.id.clone();
+        // As text, since parsed arguments can take eighty times the memory.
+        let Ok(mut json) = serde_json::to_string(request) else { return };
         let (running, store) = (self.running.clone(), store.clone());
         let warn = |id: &RequestId, why: String| {
             Out::new(false).aside(
@@ -53,15 +71,19 @@ impl Notifier {
         };
         let mut tasks = self.tasks.lock().unwrap_or_else(PoisonError::into_inner);
         while tasks.try_join_next().is_some() {}
-        if tasks.len() >= MAX_WAITING {
-            return warn(&id, "too many notifications are waiting".into());
+        let bytes = self.waiting_bytes.clone().try_acquire_many_owned(json.len() as u32);
+        if tasks.len() >= MAX_WAITING || bytes.is_err() {
+            return warn(&id, "1,000 notifications, or 32 MiB of them, are waiting already".into());
         }
         tasks.spawn(async move {
+            let _bytes = bytes;
             let _turn = running.acquire().await;
             if let Some(url) = notices.links.request(&*store, &id).await {
-                json["url"] = url.into();
+                json.insert_str(1, &format!("\"url\":{},", json!(url)));
             }
-            if let Err(cause) = program.tell(format!("{json}\n").as_bytes()).await {
+            // A notifier may well print it on a terminal.
+            let line = format!("{}\n", visible_json(&json));
+            if let Err(cause) = program.tell(line.as_bytes()).await {
                 warn(&id, cause.to_string());
             }
         });

@@ -195,6 +195,15 @@ impl Remote {
         self.call(|| Ok(self.server.client.get(self.server.url(path)?).query(query))).await
     }
 
+    pub async fn get_minimal<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+    ) -> Result<T> {
+        let get = || Ok(self.server.client.get(self.server.url(path)?).query(query));
+        self.call(|| get().map(|get: RequestBuilder| get.header("Prefer", "return=minimal"))).await
+    }
+
     pub async fn post<T: DeserializeOwned>(
         &self,
         path: &[&str],

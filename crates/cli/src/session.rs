@@ -3,16 +3,18 @@
 use std::{
     fs::{File, TryLockError},
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex, PoisonError},
 };
 
-use pawl_gate::{Gate, GateBuilder, ssh::SshVerifier};
+use pawl_control::Cause;
+use pawl_gate::{Gate, GateBuilder, Policy, ssh::SshVerifier};
 use pawl_server::PasskeyVerifier;
 use pawl_store::{PostgresStore, SqliteStore, Store};
 
 use crate::{
     config::{Config, StoreAt},
     failure::{Failure, Result},
+    home::{self, Settle},
     notify::Notifier,
     out::{Line, Out, Tone},
 };
@@ -21,43 +23,88 @@ pub struct Session {
     pub gate: Gate,
     pub config: Arc<Config>,
     pub notifier: Notifier,
+    /// Why this folder's files and programs are not the store's targets, if they are not.
+    away: Option<String>,
+}
+
+/// A session whose gate is yet to be opened.
+struct Opening {
+    builder: GateBuilder,
+    notifier: Notifier,
+    away: Option<String>,
 }
 
 impl Session {
     /// Opens the gate. On a new store, that activates the policy.
     pub async fn open(config: Arc<Config>) -> Result<Self> {
-        let notifier = Notifier::new();
-        Ok(Self { gate: builder(&config, &notifier).await?.open().await?, config, notifier })
+        let Opening { builder, notifier, away } = Opening::new(&config, Settle::IfFree).await?;
+        Ok(Self { gate: builder.open().await?, config, notifier, away })
     }
 
-    /// Opens the gate only if its store has been used, and so changes nothing.
-    pub async fn existing(config: Arc<Config>) -> Result<Option<Self>> {
+    /// Opens the gate only if its store has been used, and activates nothing.
+    pub async fn existing(config: Arc<Config>, settle: Settle) -> Result<Option<Self>> {
         if matches!(&config.store, StoreAt::Sqlite(path) if !path.exists()) {
             return Ok(None);
         }
-        let notifier = Notifier::new();
-        Ok(builder(&config, &notifier).await?.open_existing().await?.map(|gate| Self {
-            gate,
-            config,
-            notifier,
-        }))
+        let Opening { builder, notifier, away } = Opening::new(&config, settle).await?;
+        Ok(builder.open_existing().await?.map(|gate| Self { gate, config, notifier, away }))
+    }
+
+    /// Opens the gate to find and stop things, which takes nothing from the file but its store.
+    pub async fn for_stopping(path: &Path, out: &Out) -> Result<Self> {
+        let mistakes = match Config::load(path) {
+            Ok(config) => return Self::open(config).await,
+            Err(mistakes) => mistakes,
+        };
+        let session = match Config::store_only(path) {
+            Some(config) => Self::existing(config, Settle::Never).await?,
+            None => None,
+        };
+        let note = match session {
+            Some(_) => {
+                "the policy file has mistakes, which pawl check lists; this goes by the policy in the store"
+            }
+            None => {
+                "this needs only the store: give --config a file with the one line store = \"…\""
+            }
+        };
+        if matches!(mistakes, Failure::Policy(_)) {
+            out.aside(Line::toned(Tone::Wary, "note: ").text(note));
+        }
+        session.ok_or(mistakes)
+    }
+
+    /// After an upgrade that has given the file a new meaning, says what that is.
+    pub async fn note_corrections(&self, out: &Out) -> Result<()> {
+        let corrections = &self.config.parts.corrections;
+        if corrections.is_empty() || !self.gate.awaits_corrected_policy().await? {
+            return Ok(());
+        }
+        out.aside(Line::toned(Tone::Wary, "note: ").text(
+            "this version reads the policy file differently, so it takes pawl apply-policy to put it in force:",
+        ));
+        corrections.iter().for_each(|correction| out.aside(Line::new(format!("  {correction}"))));
+        Ok(())
     }
 
     /// Tells other commands on this SQLite file that this process dispatches, until it is dropped.
     pub fn announce_dispatching(&self) -> Result<Option<File>> {
-        let StoreAt::Sqlite(store) = &self.config.store else { return Ok(None) };
+        let (StoreAt::Sqlite(store), None) = (&self.config.store, &self.away) else {
+            return Ok(None);
+        };
         let lock = File::options().append(true).create(true).open(dispatch_lock(store))?;
         Ok(lock.lock_shared().map(|()| Some(lock))?)
     }
 
     /// For a command that dispatches: says which targets it cannot serve.
     pub fn note_unready_targets(&self, out: &Out) {
+        let note = |text: String| out.aside(Line::toned(Tone::Wary, "note: ").text(text));
+        if let Some(why) = &self.away {
+            note(format!("effects on files and programs are left for another process: {why}"));
+        }
         for (name, target) in &self.config.parts.targets {
             if let Err(cause) = target.ready() {
-                out.aside(
-                    Line::toned(Tone::Wary, "note: ")
-                        .text(format!("effects of {name} are left for another process: {cause}")),
-                );
+                note(format!("effects of {name} are left for another process: {cause}"));
             }
         }
     }
@@ -75,33 +122,54 @@ fn dispatch_lock(store: &Path) -> PathBuf {
     store.canonicalize().unwrap_or_else(|_| store.into()).with_added_extension("dispatch")
 }
 
-async fn builder(config: &Arc<Config>, notifier: &Notifier) -> Result<GateBuilder> {
-    let (store, machine): (Arc<dyn Store>, _) = match &config.store {
-        // A SQLite file is on one machine, whatever that is called today.
-        StoreAt::Sqlite(path) => (Arc::new(SqliteStore::open(path).await?), Some("local")),
+impl Opening {
+    async fn new(config: &Arc<Config>, settle: Settle) -> Result<Self> {
+        let store = connect(&config.store).await?;
+        let machine = match (config.machine.as_deref(), &config.store) {
+            (Some(""), _) => "unnamed".into(),
+            (Some(name), _) => name.into(),
+            // A SQLite file is on one machine, whatever that is called today.
+            (None, StoreAt::Sqlite(_)) => "local".into(),
+            (None, StoreAt::Postgres { .. }) => {
+                gethostname::gethostname().to_string_lossy().into_owned()
+            }
+        };
+        let away = home::away(&*store, &machine, config, settle).await?;
+        let notifier = Notifier::new();
+        let teller = notifier.clone();
+        let mut builder = Gate::builder(store.clone(), config.policy.clone())
+            .verifier(SshVerifier)
+            .verifier(PasskeyVerifier)
+            .machine(machine)
+            .reload(reloader(config.clone()))
+            .on_attention(move |request, policy| teller.tell(request, policy, &store));
+        if let Some(why) = &away {
+            builder = builder.away(why);
+        }
+        Ok(Self { builder, notifier, away })
+    }
+}
+
+async fn connect(store: &StoreAt) -> Result<Arc<dyn Store>> {
+    Ok(match store {
+        StoreAt::Sqlite(path) => Arc::new(SqliteStore::open(path).await?),
         StoreAt::Postgres { variable } => {
-            let unset = |_| {
+            let url = std::env::var(variable).map_err(|_| {
                 Failure::Usage(format!(
                     "the policy file takes its store's URL from {variable}; set that variable"
                 ))
-            };
-            (
-                Arc::new(PostgresStore::connect(&std::env::var(variable).map_err(unset)?).await?),
-                None,
-            )
+            })?;
+            Arc::new(PostgresStore::connect(&url).await?)
         }
-    };
-    let (path, notifier) = (config.path.clone(), notifier.clone());
-    let builder = Gate::builder(store.clone(), config.policy.clone())
-        .verifier(SshVerifier)
-        .verifier(PasskeyVerifier)
-        .lease(config.lease)
-        .reload(move || {
-            Ok(Config::load(&path).map_err(|_| "the policy file has mistakes")?.policy.clone())
-        })
-        .on_attention(move |request, policy| notifier.tell(request, policy, &store));
-    Ok(match config.machine.as_deref().or(machine) {
-        Some(name) => builder.machine(name),
-        None => builder,
     })
+}
+
+/// Reads the file again. An upstream that it leaves as it was keeps its session.
+fn reloader(first: Arc<Config>) -> impl Fn() -> std::result::Result<Policy, Cause> {
+    let last = Mutex::new(first);
+    move || {
+        let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
+        *last = last.reload().map_err(|_| "the policy file has mistakes")?;
+        Ok(last.policy.clone())
+    }
 }

@@ -82,13 +82,15 @@ impl Server {
     }
 }
 
-/// Ready means that the store answers, and that this process holds the active policy.
+/// Ready means that the store answers, that this process holds the active policy, and that it can
+/// dispatch. Anyone may ask, so causes that can name paths and hosts are left to the log.
 async fn ready(State(gate): State<Gate>) -> (StatusCode, &'static str) {
-    match timeout(DRAIN, gate.active_policy()).await {
-        Ok(Ok(Ok(_))) => (StatusCode::OK, "ready\n"),
-        Ok(Ok(Err(_))) => {
-            (StatusCode::SERVICE_UNAVAILABLE, "this process's policy is not the active one\n")
-        }
-        _ => (StatusCode::SERVICE_UNAVAILABLE, "the store does not answer\n"),
-    }
+    let why = match timeout(DRAIN, gate.active_policy()).await {
+        Ok(Ok(Ok(_))) if gate.trouble().is_none() => return (StatusCode::OK, "ready\n"),
+        Ok(Ok(Ok(_))) => "nothing can be dispatched; the log says why\n",
+        Ok(Ok(Err(_))) => "this process's policy is not the active one\n",
+        Ok(Err(_)) => "the store cannot be read; the log says why\n",
+        Err(_) => "the store does not answer\n",
+    };
+    (StatusCode::SERVICE_UNAVAILABLE, why)
 }

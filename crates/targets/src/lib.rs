@@ -20,7 +20,7 @@ pub use file::FileTarget;
 #[cfg(feature = "http")]
 pub use http::HttpTarget;
 #[cfg(feature = "mcp")]
-pub use mcp::{Upstream, UpstreamTool};
+pub use mcp::{Unanswered, Upstream, UpstreamTool};
 #[cfg(feature = "command")]
 pub use program::Program;
 

@@ -8,6 +8,7 @@ use super::evidence::gate_key;
 use crate::{
     config::Config,
     failure::{Exit, Result},
+    home::Settle,
     out::{Line, Out, Tone},
     session::Session,
 };
@@ -19,13 +20,14 @@ pub async fn check(path: &Path, out: &Out) -> Result {
         Some(format!("the target of {name} is not ready here: {}", target.ready().err()?))
     });
     let mut warnings = Vec::from_iter(unready);
+    warnings.extend(config.policy.falling_quorums());
     if gate_key(&config).is_err() {
         warnings.push("signing_key names no OpenSSH private key that can be read here, so pawl export would fail".into());
     }
     let (policy, parts) = (&config.policy, &config.parts);
     let counts = [
         ("scenarios", policy.scenarios().count()),
-        ("upstreams", parts.upstreams),
+        ("upstreams", parts.upstreams.len()),
         ("approvers", policy.approvers().count()),
         ("agents", parts.agents),
         ("examples", parts.examples),
@@ -51,7 +53,7 @@ pub async fn check(path: &Path, out: &Out) -> Result {
     Ok(Exit::Done)
 }
 
-pub async fn apply_policy(path: &Path, dry_run: bool, out: &Out) -> Result {
+pub async fn apply_policy(path: &Path, dry_run: bool, here: bool, out: &Out) -> Result {
     let config = Config::load_proven(path)?;
     let mut value = json!({ "epoch": 1, "changed": true, "subjects": [], "stale": [] });
     let would = |done: &'static str, planned: &'static str| if dry_run { planned } else { done };
@@ -61,14 +63,21 @@ pub async fn apply_policy(path: &Path, dry_run: bool, out: &Out) -> Result {
             would("is now", "would become")
         ))
     };
-    let lines = match Session::existing(config.clone()).await? {
+    let settle = match (dry_run, here) {
+        (true, _) => Settle::Never,
+        (_, true) => Settle::Here,
+        _ => Settle::IfFree,
+    };
+    let mut lines = match Session::existing(config.clone(), settle).await? {
         None => {
             if !dry_run {
                 Session::open(config).await?.gate.active_policy().await??;
             }
             vec![headline(1)]
         }
-        Some(Session { gate, .. }) => {
+        Some(session) => {
+            session.note_corrections(out).await?;
+            let gate = session.gate;
             let policy = config.policy.clone();
             let activation = if dry_run {
                 gate.preview_policy(&policy).await??
@@ -82,10 +91,19 @@ pub async fn apply_policy(path: &Path, dry_run: bool, out: &Out) -> Result {
             let stale = activation.stale.iter().map(|id| {
                 Line::toned(Tone::Wary, format!("  {id} {} stale", would("is now", "would go")))
             });
+            // A subject that comes or goes brings settings of its own, which is no news.
+            let is_news = |name: &&String| activation.subjects.is_empty() || *name == "public_url";
+            let settings = activation.settings.iter().filter(is_news).map(|name| {
+                let step = if name == "public_url" { "; restart pawl serve" } else { "" };
+                Line::new(format!("  {name} {}{step}", would("has changed", "would change")))
+            });
             match activation.changed {
-                true => {
-                    [headline(activation.epoch)].into_iter().chain(changed).chain(stale).collect()
-                }
+                true => [headline(activation.epoch)]
+                    .into_iter()
+                    .chain(changed)
+                    .chain(settings)
+                    .chain(stale)
+                    .collect(),
                 false => vec![Line::new(format!(
                     "This is the active policy already, as epoch {}.",
                     activation.epoch
@@ -93,6 +111,9 @@ pub async fn apply_policy(path: &Path, dry_run: bool, out: &Out) -> Result {
             }
         }
     };
+    if here {
+        lines.push(Line::new("The files and programs in this folder are now the targets. Restart each pawl serve and pawl mcp."));
+    }
     value["dry_run"] = json!(dry_run);
     out.result(&value, lines)?;
     Ok(Exit::Done)

@@ -46,6 +46,7 @@ fn confirm(out: &Out, question: &str) -> Result<()> {
 
 pub async fn approve(desk: &Desk<'_>, id: &str, args: &Approve, out: &Out) -> Result {
     let request = desk.request(&id.parse()?).await?;
+    desk.require_active_policy().await?;
     let approver = desk.approver(args.signer.key.as_deref()).await?;
     let digest = match args.digest {
         Some(digest) => digest,
@@ -86,6 +87,7 @@ pub async fn motion(
     no_wait: bool,
     out: &Out,
 ) -> Result {
+    desk.require_active_policy().await?;
     let (approver, why) = (desk.approver(signer.key.as_deref()).await?, signer.why.as_deref());
     let draft = desk.draft(&approver.name, motion, why.unwrap_or_default()).await?;
     let digest = digest_of(Some(draft.clone()))?;
@@ -112,6 +114,7 @@ pub async fn freeze(desk: &Desk<'_>, signer: &Signer, out: &Out) -> Result {
 }
 
 pub async fn enroll(desk: &Desk<'_>, key: Option<&Path>, out: &Out) -> Result {
+    desk.require_active_policy().await?;
     let approver = desk.approver(key).await?;
     let enrollment = Enrollment::new(&desk.overview().await?.gate, &approver.name)?;
     let signature = approver.key.sign(Enrollment::NAMESPACE, &enrollment.message())?;

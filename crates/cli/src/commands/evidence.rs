@@ -20,6 +20,7 @@ use crate::{
     args::Verify,
     config::Config,
     failure::{Exit, Failure, Result},
+    home::Settle,
     keys::Key,
     out::{Line, Out, Tone},
     session::Session,
@@ -118,7 +119,7 @@ pub async fn verify(config: &Path, args: &Verify, out: &Out) -> Result {
     let audited = match &args.file {
         Some(file) => audit.export(open(file)?),
         None => {
-            let session = Session::existing(Config::load(config)?).await?;
+            let session = Session::existing(Config::load(config)?, Settle::Never).await?;
             audit
                 .store(
                     &session

@@ -82,7 +82,7 @@ impl Scaffold {
 
 pub async fn run(config: &Path, args: &Init, out: &Out) -> Result {
     let Some(name) = &args.upstream else { return found(config, args, None, out) };
-    let table = init_upstream::table(config, name.as_deref(), &args.command, out).await?;
+    let table = init_upstream::table(config, name.as_deref(), args, out).await?;
     if !config.exists() {
         return found(config, args, Some(&table), out);
     }
@@ -99,16 +99,27 @@ pub async fn run(config: &Path, args: &Init, out: &Out) -> Result {
         "Added the upstream to {}. Run pawl apply-policy to put it in force.",
         config.display()
     ))];
-    tell_client(config, json!({ "written": [config] }), lines, out)
+    tell_client(config, args, json!({ "written": [config] }), lines, out)
 }
 
-fn tell_client(config: &Path, mut value: Value, mut lines: Vec<Line>, out: &Out) -> Result {
+fn tell_client(
+    config: &Path,
+    args: &Init,
+    mut value: Value,
+    mut lines: Vec<Line>,
+    out: &Out,
+) -> Result {
     value["client"] = init_upstream::client_configuration(config)?;
     lines.extend([
         Line::new("Give your MCP client this, in place of the server itself:"),
         Line::default(),
     ]);
     lines.extend(format!("{:#}", value["client"]).lines().map(Line::new));
+    if !args.env.is_empty() {
+        let note =
+            format!("the client must start pawl with {} in its environment", args.env.join(", "));
+        lines.extend([Line::default(), Line::toned(Tone::Wary, "note: ").text(note)]);
+    }
     out.result(&value, lines)?;
     Ok(Exit::Done)
 }
@@ -144,7 +155,7 @@ fn found(config: &Path, args: &Init, upstream: Option<&str>, out: &Out) -> Resul
     files.file(format!("keys/{name}.pub"), format!("{public}\n"));
     files.key_pair("gate.key", &new_key()?)?;
     if !folder.join(".gitignore").exists() {
-        files.file(".gitignore", "*.key\npawl.db*\n.*.pawl-lock\n");
+        files.file(".gitignore", "*.key\npawl.db*\n.*.pawl-lock\n.*.pawl-mark\n");
     }
     let written = files.write()?;
 
@@ -160,7 +171,7 @@ fn found(config: &Path, args: &Init, upstream: Option<&str>, out: &Out) -> Resul
     }
     let value = json!({ "written": written, "approver": name, "key": public.to_string() });
     if upstream.is_some() {
-        return tell_client(config, value, lines, out);
+        return tell_client(config, args, value, lines, out);
     }
     lines.push(
         Line::toned(Tone::Faint, "next: ")

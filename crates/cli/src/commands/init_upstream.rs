@@ -6,6 +6,7 @@ use pawl_targets::{Program, Upstream};
 use serde_json::{Value, json};
 
 use crate::{
+    args::Init,
     config::{folder_of, tool_subject},
     failure::{Failure, Result},
     out::{Line, Out, Tone},
@@ -43,19 +44,21 @@ fn quoted(text: &str) -> String {
 pub async fn table(
     config: &Path,
     name: Option<&str>,
-    command: &[String],
+    Init { command, env, .. }: &Init,
     out: &Out,
 ) -> Result<String> {
     let (name, folder) = (name.map_or_else(|| name_for(command), Into::into), folder_of(config));
     std::fs::create_dir_all(&folder)?;
     let upstream = Upstream::command(
-        Program::new(folder, command).map_err(|error| Failure::Usage(error.to_string()))?,
+        Program::new(folder, command).map_err(|error| Failure::Usage(error.to_string()))?.env(env),
     );
     let tools = upstream.tools(false).await.map_err(|cause| Failure::Machine(cause.to_string()))?;
 
-    let arguments = Vec::from_iter(command.iter().map(|it| quoted(it))).join(", ");
+    let list = |words: &[String]| Vec::from_iter(words.iter().map(|it| quoted(it))).join(", ");
+    let arguments = list(command);
+    let env = if env.is_empty() { String::new() } else { format!("env = [{}]\n", list(env)) };
     let mut table = format!(
-        "\n[upstreams.{name}]\ncommand = [{arguments}]\n\
+        "\n[upstreams.{name}]\ncommand = [{arguments}]\n{env}\
          pass = [] # Move a tool here only if you know that it has no effect.\n\n\
          [upstreams.{name}.gate] # Each call needs approval. A tool in neither place is hidden.\n"
     );

@@ -46,8 +46,8 @@ pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result 
         Command::Init(args) => return init::run(&config, args, out).await,
         Command::Token { name } => return serve::token(name, out),
         Command::Check => return check::check(&config, out).await,
-        Command::ApplyPolicy { dry_run } => {
-            return check::apply_policy(&config, *dry_run, out).await;
+        Command::ApplyPolicy { dry_run, here } => {
+            return check::apply_policy(&config, *dry_run, *here, out).await;
         }
         Command::Verify(args) => return evidence::verify(&config, args, out).await,
         Command::Completions { shell } => {
@@ -61,7 +61,11 @@ pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result 
         }
         _ => {}
     }
-    let session = Session::open(Config::load(&config)?).await?;
+    let session = match command.needs_only_the_store() {
+        true => Session::for_stopping(&config, out).await?,
+        false => Session::open(Config::load(&config)?).await?,
+    };
+    session.note_corrections(out).await?;
     let outcome = on_gate(command, &session, out).await;
     session.notifier.finish().await;
     outcome

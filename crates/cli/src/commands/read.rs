@@ -42,7 +42,7 @@ pub async fn status(desk: &Desk<'_>, out: &Out) -> Result {
     );
     let mut unknown = Vec::new();
     loop {
-        let page = desk.list(&filter).await?;
+        let page = desk.rows(&filter).await?;
         for request in &page.requests {
             *open.entry(request.status.as_str()).or_default() += 1;
             unknown.extend((request.status == Status::Unknown).then(|| show::row(request)));
@@ -114,7 +114,8 @@ pub async fn list(desk: &Desk<'_>, args: &List, out: &Out) -> Result {
     let (mut filter, mut stream) =
         (args.subject.iter().cloned().fold(filter, Filter::subject), out.stream());
     while stream.count < limit {
-        let page = desk.list(&filter).await?;
+        let page =
+            if out.is_json() { desk.list(&filter).await? } else { desk.rows(&filter).await? };
         for request in page.requests.iter().take(limit - stream.count) {
             stream.push(request, show::row(request))?;
         }

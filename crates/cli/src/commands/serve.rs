@@ -1,10 +1,11 @@
 //! `mcp`, `serve` and `token`.
 
-use std::io;
+use std::io::{self, Write};
 
-use pawl_gate::Agent;
+use pawl_gate::{Agent, text::visible};
 use pawl_receipts::Digest;
 use pawl_server::Server;
+use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::net::TcpListener;
 use tracing_subscriber::{
@@ -20,11 +21,37 @@ use crate::{
     signals,
 };
 
+/// Room for the most connections that are kept, and as many effects and upstreams again.
+const DESCRIPTORS: u64 = 4_096;
+
+/// Standard error, for whole events. Each is one line, whoever's text it quotes.
+struct Log;
+
+impl Write for Log {
+    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
+        let line = format!("{}\n", visible(String::from_utf8_lossy(event).trim_end_matches('\n')));
+        io::stderr().write_all(line.as_bytes()).map(|()| event.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// The usual soft limit is low, and only a default. If it stays, fewer connections are kept.
+fn allow_descriptors() {
+    let mut limit = getrlimit(Resource::Nofile);
+    if limit.current.is_some_and(|current| current < DESCRIPTORS) {
+        limit.current = Some(limit.maximum.map_or(DESCRIPTORS, |most| most.min(DESCRIPTORS)));
+        _ = setrlimit(Resource::Nofile, limit);
+    }
+}
+
 /// Our own events only, on standard error: a library's might hold arguments.
 fn start_logging() {
     let ours = Targets::new().with_target("pawl", LevelFilter::INFO);
     tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false))
+        .with(tracing_subscriber::fmt::layer().with_writer(|| Log).with_target(false))
         .with(ours)
         .init();
 }
@@ -80,6 +107,7 @@ pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
             "Listening on {url}, with MCP at {url}/mcp and the approval page at {page}"
         ))],
     )?;
+    allow_descriptors();
     server(session).http(listener, stop).await?;
     Ok(Exit::Done)
 }

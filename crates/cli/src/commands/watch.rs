@@ -18,6 +18,7 @@ use crate::{
 const PAUSE: Duration = Duration::from_millis(400);
 
 pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
+    desk.require_active_policy().await?;
     let approver = desk.approver(args.signer.key.as_deref()).await?;
     let (mut seen, mut decided) = (HashSet::new(), Vec::new());
     out.aside(Line::new(format!(
@@ -90,7 +91,7 @@ async fn next(
 ) -> Result<Option<Request>> {
     let (mut filter, mut oldest) = (Filter::new().awaiting(&approver.name).limit(100), None);
     loop {
-        let page = desk.list(&filter).await?;
+        let page = desk.rows(&filter).await?;
         oldest = page.requests.into_iter().rfind(|it| !seen.contains(&it.id)).or(oldest);
         let Some(next) = page.next else { break };
         filter = filter.after(next);

@@ -52,7 +52,7 @@ pub async fn run(session: &Session, out: &Out) -> Result {
     session.note_unready_targets(out);
     let (mut exit, mut stream) = (Exit::Done, out.stream());
     for id in worked {
-        let request = session.gate.request(&id).await??;
+        let request = session.gate.brief().request(&id).await??;
         if request.was_approved()
             && request.status != Status::Done
             && request.basis != Some(Basis::Attested)

@@ -22,8 +22,10 @@ use mistakes::Found;
 pub use mistakes::Mistakes;
 use pawl_gate::{Executor, Policy, PolicyBuilder, Subject};
 use pawl_server::Links;
-use pawl_targets::Program;
+use pawl_targets::{Program, Upstream};
+pub use reader::is_variable;
 use reader::{Node, Notes, Table};
+use serde_json::json;
 use toml::{
     Spanned,
     de::{DeTable, DeValue},
@@ -48,7 +50,7 @@ pub struct Config {
     pub folder: PathBuf,
     pub store: StoreAt,
     pub signing_key: Option<PathBuf>,
-    pub lease: Duration,
+
     pub machine: Option<String>,
     /// The origin under which others reach `pawl serve`.
     pub public_url: Option<String>,
@@ -63,13 +65,17 @@ pub struct Config {
 pub struct Parts {
     pub targets: Vec<(String, Box<dyn Executor>)>,
     pub examples: usize,
-    pub upstreams: usize,
+    pub upstreams: BTreeMap<String, Upstream>,
     pub agents: usize,
+    /// Where the first release read the same file differently.
+    pub corrections: Vec<String>,
 }
 
 /// What the readers of the file's sections share.
 struct Reading<'a> {
     folder: &'a Path,
+    /// What an earlier reading of the file gathered.
+    earlier: &'a Parts,
     approvers: Vec<&'a str>,
     policy: PolicyBuilder,
     parts: Parts,
@@ -95,6 +101,40 @@ pub fn folder_of(path: &Path) -> PathBuf {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Arc<Self>> {
+        Self::load_after(path, &Parts::default())
+    }
+
+    pub fn reload(&self) -> Result<Arc<Self>> {
+        Self::load_after(&self.path, &self.parts)
+    }
+
+    /// The store that a file with mistakes names, if that much can be read, with a policy that is never active.
+    pub fn store_only(path: &Path) -> Option<Arc<Self>> {
+        let text = read_text(path).ok()?;
+        let folder = folder_of(path);
+        let store_in = |text| {
+            let root =
+                Spanned::new(0..0, DeValue::Table(DeTable::parse_recoverable(text).0.into_inner()));
+            let notes = Notes::default();
+            let members = Node::root(&notes, &root).members();
+            store(members.iter().find(|member| member.key == "store")?, &folder)
+        };
+        // An open quote or bracket above it swallows its line.
+        let store = store_in(&text).or_else(|| text.lines().find_map(store_in))?;
+        Some(Arc::new(Self {
+            path: path.into(),
+            folder,
+            store,
+            signing_key: None,
+            machine: None,
+            public_url: None,
+            policy: Policy::none(),
+            parts: Parts::default(),
+            failed_examples: None,
+        }))
+    }
+
+    fn load_after(path: &Path, earlier: &Parts) -> Result<Arc<Self>> {
         let text = read_text(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => Failure::file(
                 path,
@@ -117,12 +157,12 @@ impl Config {
         }
         let (notes, root) =
             (Notes::default(), Spanned::new(0..0, DeValue::Table(root.into_inner())));
-        let config = Self::read(path, &text, &Node::root(&notes, &root));
+        let config = Self::read(path, &text, &Node::root(&notes, &root), earlier);
         let found = notes.take();
         config.filter(|_| found.is_empty()).map(Arc::new).ok_or_else(|| fail(found))
     }
 
-    fn read(path: &Path, text: &str, root: &Node<'_>) -> Option<Self> {
+    fn read(path: &Path, text: &str, root: &Node<'_>, earlier: &Parts) -> Option<Self> {
         let file = root.table(&[
             "store",
             "signing_key",
@@ -139,6 +179,7 @@ impl Config {
         let folder = folder_of(path);
         let mut reading = Reading {
             folder: &folder,
+            earlier,
             approvers: Vec::new(),
             policy: Policy::builder(),
             parts: Parts::default(),
@@ -163,9 +204,13 @@ impl Config {
         reading.upstreams_and_agents(&file);
         let public_url = file.get("public_url").and_then(origin);
 
-        let Reading { policy, parts, notify, homes, failed_examples, .. } = reading;
-        let policy =
-            policy.attach(Notices { programs: notify, links: Links::new(public_url.as_deref()) });
+        let Reading { policy, mut parts, notify, homes, failed_examples, .. } = reading;
+        let notices = Notices { programs: notify, links: Links::new(public_url.as_deref()) };
+        let policy = policy
+            .lease(lease)
+            .tuning("notify", &notices.settings())
+            .tuning("public_url", &json!(public_url))
+            .attach(notices);
         let policy = policy.build().inspect_err(|error| {
             // Without all of its approvers, every quorum would be a further mistake.
             for (subject, fault) in error.faults().filter(|_| has_approvers) {
@@ -173,13 +218,13 @@ impl Config {
                 homes.get(subject).unwrap_or(root).key_mistake::<()>(message, help);
             }
         });
+        parts.corrections.extend(policy.iter().flat_map(Policy::corrections));
         let failed_examples =
             (!failed_examples.is_empty()).then(|| Mistakes::new(path, text, failed_examples));
         Some(Self {
             path: path.into(),
             store: store?,
             signing_key,
-            lease,
             machine,
             public_url,
             policy: policy.ok()?,
@@ -200,6 +245,10 @@ impl Config {
 }
 
 impl Reading<'_> {
+    fn note_corrections(&mut self, owner: &str, corrections: Vec<String>) {
+        self.parts.corrections.extend(corrections.iter().map(|it| format!("{owner}: {it}")));
+    }
+
     fn amend(&mut self, amend: impl FnOnce(PolicyBuilder) -> PolicyBuilder) {
         self.policy = amend(std::mem::take(&mut self.policy));
     }

@@ -33,6 +33,11 @@ pub fn suggest<'k>(name: &str, known: impl IntoIterator<Item = &'k str>) -> Stri
     }
 }
 
+pub fn is_variable(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
 impl<'a> Node<'a> {
     pub fn root(notes: &'a Notes, value: &'a Spanned<DeValue<'a>>) -> Self {
         Self { notes, value, key: "the policy file", key_span: 0..0 }
@@ -145,11 +150,7 @@ impl<'a> Node<'a> {
 
     /// The name of an environment variable.
     pub fn variable(&self) -> Option<&'a str> {
-        let is_name = |name: &&str| {
-            name.starts_with(|c: char| !c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        };
-        Some(self.text()?).filter(is_name).or_else(|| {
+        Some(self.text()?).filter(|name| is_variable(name)).or_else(|| {
             self.mistake(
                 "this is not the name of an environment variable",
                 "give the variable's name, such as FLAGS_TOKEN, and never its value",

@@ -32,6 +32,8 @@ impl<'a> Reading<'a> {
         let fields: Vec<Field> = read.iter().cloned().collect::<Option<_>>()?;
         let compiled = rules.check(ChangeRules::compile(&fields, &rules.rules, default_risk))?;
 
+        self.note_corrections(node.key, compiled.corrections());
+
         let builder = fields
             .iter()
             .cloned()

@@ -39,7 +39,7 @@ impl<'a> Reading<'a> {
         {
             access = access.agent(name, token, may_use);
         }
-        (self.parts.upstreams, self.parts.agents) = (upstreams.len(), agents.len());
+        self.parts.agents = agents.len();
         match access.install(self.policy.clone()) {
             Ok(policy) => self.policy = policy,
             Err(error) => {
@@ -99,10 +99,18 @@ impl<'a> Reading<'a> {
             Vec::from_iter(passed.iter().copied().chain(gated.iter().map(|(_, tool, _)| *tool))),
             Rules::of(&table),
         );
-        let (compiled, upstream) =
-            (rules.check(CallRules::compile(&tools, &rules.rules)), self.upstream(&table));
+        let compiled = rules.check(CallRules::compile(&tools, &rules.rules));
+        let mut upstream = self.upstream(&table)?;
+        let compiled = compiled?;
+        let gated_tools = Vec::from_iter(gated.iter().map(|(_, tool, _)| *tool));
+        rules.check(compiled.require_reachable_risks(&gated_tools))?;
+        self.note_corrections(node.key, compiled.corrections());
+        if let Some(earlier) = self.earlier.upstreams.get(node.key) {
+            upstream = upstream.continuing(earlier);
+        }
+        self.parts.upstreams.insert(node.key.into(), upstream.clone());
         let gateway =
-            Gateway::new(node.key, upstream?).rules(compiled?).approval(approval).wait(wait);
+            Gateway::new(node.key, upstream).rules(compiled).approval(approval).wait(wait);
         Some(
             gated.into_iter().fold(
                 passed.into_iter().fold(gateway, Gateway::pass),

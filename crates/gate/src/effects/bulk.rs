@@ -7,6 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+/// The most keys, scalars and brackets in a message: more than a megabyte of small rows has.
+const MAX_PARTS: usize = 540_000;
 /// What one part takes in a parsed tree, at worst.
 const BYTES_PER_PART: usize = 150;
 /// Text is copied as it is parsed, digested and written out.
@@ -24,15 +26,16 @@ pub struct Bulk {
     bytes: usize,
     /// Keys, scalars and brackets.
     parts: usize,
+    #[serde(skip)]
+    depth: usize,
 }
 
 impl Bulk {
-    /// The most keys, scalars and brackets in a message: more than a megabyte of small rows has.
-    pub const MAX_PARTS: usize = 540_000;
-
     /// Measures `json` in one pass, without parsing it. It need not be valid.
     pub fn of(json: &[u8]) -> Self {
         let mut parts = 0;
+        let mut level = 0_usize;
+        let mut depth = 0;
         let mut is_in_word = false;
         let mut rest = json.iter();
         while let Some(byte) = rest.next() {
@@ -44,7 +47,15 @@ impl Bulk {
                         rest.next();
                     }
                 }
-                b'[' | b']' | b'{' | b'}' => parts += 1,
+                b'[' | b'{' => {
+                    parts += 1;
+                    level += 1;
+                    depth = depth.max(level);
+                }
+                b']' | b'}' => {
+                    parts += 1;
+                    level = level.saturating_sub(1);
+                }
                 b',' | b':' | b' ' | b'\t' | b'\r' | b'\n' => {}
                 _ => {
                     parts += usize::from(!was_in_word);
@@ -52,12 +63,17 @@ impl Bulk {
                 }
             }
         }
-        Self { bytes: json.len(), parts }
+        Self { bytes: json.len(), parts, depth }
     }
 
-    /// Whether it has few enough parts to be parsed at all.
+    /// Whether it has few enough parts and levels to be parsed at all.
     pub fn fits(self) -> bool {
-        self.parts <= Self::MAX_PARTS
+        self.parts <= MAX_PARTS && self.is_shallow()
+    }
+
+    /// Whether it nests no deeper than `serde_json` reads.
+    pub fn is_shallow(self) -> bool {
+        self.depth < 128
     }
 
     /// Whether it can be parsed without [room](crate::Gate::make_room).

@@ -80,6 +80,27 @@ pub(crate) struct Identity {
     pub(crate) fenced: bool,
 }
 
+/// What stands for a secret in a description.
+const MASK: &str = "***";
+
+impl Identity {
+    pub(crate) fn is_masked(&self) -> bool {
+        self.description.contains(MASK)
+    }
+
+    /// Whether it is the target that `old` was, even if its description has had a secret masked since.
+    pub(crate) fn continues(&self, old: &Self) -> bool {
+        let mut rest = Some(old.description.as_str());
+        for piece in self.description.split(MASK) {
+            rest = rest.and_then(|rest| rest.split_once(piece)).map(|(_, after)| after);
+        }
+        let is_only_masked = self.is_masked() && self.settings.is_some() && rest.is_some();
+        self == old
+            || (is_only_masked
+                && Self { description: old.description.clone(), ..self.clone() } == *old)
+    }
+}
+
 impl Target {
     /// A *contained* target, reachable from any machine, that gets a minute for each call. The
     /// description has 1 to 2,000 characters, and no secret.

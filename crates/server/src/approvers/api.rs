@@ -111,9 +111,9 @@ async fn challenge(
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     Body(Offer { keys }): Body<Offer>,
 ) -> Outcome<Json<Value>> {
-    let policy = desk.gate.active_policy().await??;
+    let approvers = desk.gate.approvers().await?;
     let known =
-        keys.iter().take(100).find_map(|key| policy.approvers().find(|(_, known)| known == key));
+        keys.iter().take(100).find_map(|key| approvers.iter().find(|(_, known)| *known == key));
     let approver =
         desk.approver(&known.map(|(name, _)| handle(&desk.id, name)).unwrap_or_default()).await?;
     let Some(approver) = approver else {
@@ -228,8 +228,15 @@ async fn observe(Caller(desk, _): Caller, Path(name): Path<String>) -> Outcome<J
     Ok(Json(json!({ "observed": desk.gate.observe(&name).await?? })))
 }
 
-async fn list(Caller(desk, _): Caller, Asked(filter): Asked<Filter>) -> Outcome<Json<Page>> {
-    Ok(Json(desk.gate.list(&filter).await?))
+/// With `Prefer: return=minimal`, large arguments are abridged too.
+async fn list(
+    Caller(desk, _): Caller,
+    headers: HeaderMap,
+    Asked(filter): Asked<Filter>,
+) -> Outcome<Json<Page>> {
+    let is_brief = text_of(&headers, "prefer") == Some("return=minimal");
+    let gate = if is_brief { desk.gate.brief() } else { desk.gate.clone() };
+    Ok(Json(gate.list(&filter).await?))
 }
 
 #[derive(Deserialize)]

@@ -74,6 +74,11 @@ impl Gateway {
         format!("{}_{tool}", self.name)
     }
 
+    /// Whether a rule could have a say in a call of `tool`.
+    pub(super) fn has_rules_for(&self, tool: &str) -> bool {
+        self.rules.as_ref().is_some_and(|rules| rules.concerns(tool))
+    }
+
     pub(super) fn assess(
         &self,
         tool: &str,
@@ -174,13 +179,14 @@ impl Access {
             }
         }
         for gateway in &self.gateways {
+            let shared = Arc::new(gateway.clone());
             for (tool, risk) in &gateway.tools {
                 let name = gateway.full_name(tool);
                 if name.starts_with("propose_") || !names.insert(name.clone()) {
                     return Err(AccessError(format!("the tool name {name} is taken")));
                 }
                 let Some(risk) = *risk else { continue };
-                let (rules, own_name) = (gateway.clone(), tool.clone());
+                let (rules, own_name) = (shared.clone(), tool.clone());
                 let gated = Tool::new(name, risk, gateway.upstream.tool(tool))
                     .approval(gateway.approval.clone());
                 policy = policy.tool(gated.policy(gateway.revision(risk), move |call| {
@@ -198,7 +204,14 @@ impl Access {
             BTreeMap::from_iter(agents),
             self.calls_per_minute
         ]);
-        Ok(policy.settings("pawl-access", &settings).attach(self))
+        let each = |of: fn(&Gateway) -> Duration| {
+            json!(BTreeMap::from_iter(self.gateways.iter().map(|it| (&it.name, of(it)))))
+        };
+        let policy = policy
+            .settings("pawl-access", &settings)
+            .tuning("wait", &each(|gateway| gateway.wait))
+            .tuning("upstream timeout", &each(|gateway| gateway.upstream.patience()));
+        Ok(policy.attach(self))
     }
 
     pub(crate) fn of(policy: &Policy) -> Arc<Self> {

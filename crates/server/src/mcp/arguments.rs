@@ -3,7 +3,13 @@
 use pawl_gate::{Answer, Refusal};
 use serde_json::{Map, Value};
 
-pub(super) struct Arguments(pub(super) Map<String, Value>);
+use super::share::Space;
+
+pub(super) struct Arguments {
+    pub(super) members: Map<String, Value>,
+    /// The room that they take, if they are large.
+    pub(super) space: Option<Space>,
+}
 
 pub(super) fn invalid(message: impl Into<String>) -> Refusal {
     Refusal::new("INVALID_INPUT", message)
@@ -20,7 +26,10 @@ pub(super) fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String
 
 impl Arguments {
     pub(super) fn take(&mut self, name: &str) -> Option<Value> {
-        self.0.remove(name).filter(|value| !value.is_null())
+        let value = self.members.get_mut(name)?.take();
+        // `remove` would move the last member into its place.
+        self.members.retain(|key, _| key != name);
+        Some(value).filter(|value| !value.is_null())
     }
 
     /// An empty string counts as absent too.
@@ -46,7 +55,7 @@ impl Arguments {
 
     /// Refuses whatever was not taken.
     pub(super) fn finish(self) -> Answer<()> {
-        match self.0.iter().find(|(_, value)| !value.is_null()) {
+        match self.members.iter().find(|(_, value)| !value.is_null()) {
             Some((name, _)) => {
                 Err(invalid(format!("this tool has no parameter {:.80}", format!("{name:?}"))))
             }

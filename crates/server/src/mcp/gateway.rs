@@ -1,18 +1,20 @@
 //! Upstream tools, as the agent sees and calls them.
 
-use std::time::Duration;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use pawl_control::Risk;
 use pawl_gate::{Gate, Intent, Refusal};
+use pawl_targets::Unanswered;
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::{
     access::Gateway,
-    arguments::{Arguments, free_name},
+    arguments::Arguments,
     handler::Visit,
     reply::{Refused, Reply, add_if_it_fits, parameter, request_id_parameter},
+    schema::{Schema, own_names},
 };
 
 /// How long a list of tools waits for an upstream that is starting.
@@ -20,18 +22,12 @@ pub(super) const LIST_PATIENCE: Duration = Duration::from_secs(8);
 const MAX_DESCRIPTION: usize = 500;
 const GATED_NOTE: &str = "Needs approval: follow up with get_request.";
 
-/// What `rationale` and `request_id` are called beside the tool's own parameters.
-fn own_names(schema: &Value) -> [String; 2] {
-    ["rationale", "request_id"]
-        .map(|name| free_name(name, |name| schema["properties"].get(name).is_some()))
-}
-
 impl Gateway {
     /// The listed tools that the upstream has. One that is broken or slow has none.
     pub(super) async fn offer(&self, gate: &Gate, patience: Duration) -> Vec<Tool> {
         let listed = match timeout(patience, self.upstream.tools(true))
             .await
-            .unwrap_or_else(|_| Err("it is slow to start".into()))
+            .unwrap_or_else(|_| Err(Unanswered::Lost("it is slow to start".into())))
         {
             Ok(listed) => listed,
             Err(cause) => {
@@ -43,9 +39,12 @@ impl Gateway {
                 return Vec::new();
             }
         };
+        // Reversed, so that the first of two with one name counts.
+        let named = listed.iter().rev().filter_map(|tool| Some((tool["name"].as_str()?, tool)));
+        let listed = HashMap::<_, _>::from_iter(named);
         let mut tools = Vec::new();
         for (name, risk) in &self.tools {
-            let definition = listed.iter().find(|tool| tool["name"] == **name);
+            let definition = listed.get(name.as_str()).copied();
             if risk.is_some() {
                 // If this fails, it is declared again before any call is taken or sent.
                 drop(
@@ -96,35 +95,41 @@ impl Gateway {
         serde_json::from_value(json!({ "name": self.full_name(name), "description": description, "inputSchema": schema })).ok()
     }
 
-    fn unavailable(&self, cause: impl std::fmt::Display) -> Refused {
-        // The cause may quote the upstream's error output, which is for the operator.
+    fn unavailable(&self, cause: Unanswered) -> Refused {
         tracing::warn!(upstream = self.name, cause = cause.to_string(), "an upstream failed");
-        Refusal::new(
-            "UPSTREAM_UNAVAILABLE",
-            format!("the upstream {} did not answer; try again shortly", self.name),
-        )
-        .into()
+        let why = match &cause {
+            Unanswered::Unstarted(_) => {
+                "it cannot be started or reached, and the gate's log says why"
+            }
+            Unanswered::Lost(why) => why,
+        };
+        let message =
+            format!("the upstream {} gave no result: {why:.300}; try again shortly", self.name);
+        Refusal::new("UPSTREAM_UNAVAILABLE", message).into()
     }
 }
 
 impl Visit<'_> {
     pub(super) async fn pass(&self, gateway: &Gateway, tool: &str, arguments: Arguments) -> Reply {
-        let mut arguments = Value::Object(arguments.0);
-        let assessment = gateway.assess(tool, &arguments, self.agent.name(), Risk::Low);
-        if !assessment.allowed() {
-            let mut denial = json!({ "status": "denied", "reason": "POLICY_DENIED", "policy_code": assessment.code() });
-            add_if_it_fits(&mut denial, "reasons", Value::from_iter(assessment.reasons()));
-            return Ok(CallToolResult::structured_error(denial));
+        let Arguments { members, space: _space } = arguments;
+        let mut arguments = Value::Object(members);
+        if gateway.has_rules_for(tool) {
+            // A tool may read "true" as true, where a rule does not. So rules see only what fits.
+            let schema = self.schema(gateway, tool).await?;
+            let _turn = self.ticket.share.turn.lock().await;
+            schema.check(&arguments)?;
+            let assessment = gateway.assess(tool, &arguments, self.agent.name(), Risk::Low);
+            if !assessment.allowed() {
+                let mut denial = json!({ "status": "denied", "reason": "POLICY_DENIED", "policy_code": assessment.code() });
+                add_if_it_fits(&mut denial, "reasons", Value::from_iter(assessment.reasons()));
+                return Ok(CallToolResult::structured_error(denial));
+            }
         }
         let arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
-        let result = gateway
-            .upstream
-            .call(tool, arguments)
-            .await
-            .map_err(|cause| gateway.unavailable(cause))?;
-        let theirs: CallToolResult =
-            serde_json::from_value(result).map_err(|error| gateway.unavailable(error))?;
-        Ok(relay(theirs))
+        let _place = self.ticket.share.passed.acquire().await;
+        let result = gateway.upstream.call(tool, arguments).await;
+        relay(result.map_err(|cause| gateway.unavailable(cause))?)
+            .map_err(|_| gateway.unavailable(Unanswered::Lost("its answer cannot be read".into())))
     }
 
     pub(super) async fn gated(
@@ -133,44 +138,38 @@ impl Visit<'_> {
         tool: &str,
         mut arguments: Arguments,
     ) -> Reply {
+        let schema = self.schema(gateway, tool).await?;
+        let [rationale, request_id] = own_names(&schema.json);
+        let rationale = arguments.text(&rationale)?.unwrap_or_default();
+        let request_id = arguments.text(&request_id)?;
+        let Arguments { members, space } = arguments;
+        let arguments = Value::Object(members);
+        let secrets = {
+            let _turn = self.ticket.share.turn.lock().await;
+            schema.check(&arguments)?;
+            schema.secrets(&arguments)
+        };
+        let name = gateway.full_name(tool);
+        self.gate.declare_interface(&name, &schema.json).await??;
+        let intent = secrets.into_iter().fold(Intent::call(name, arguments), Intent::secret);
+        let request = self.ask(intent.because(rationale), request_id).await?;
+        drop(space);
+        self.answer(request, gateway.wait).await
+    }
+
+    async fn schema(&self, gateway: &Gateway, tool: &str) -> Result<Arc<Schema>, Refused> {
         let listed =
             gateway.upstream.tools(false).await.map_err(|cause| gateway.unavailable(cause))?;
         let gone = || Refusal::new("UNKNOWN_TOOL", "the upstream no longer has this tool");
-        let (schema, name) = (
-            &listed.iter().find(|it| it["name"] == tool).ok_or_else(gone)?["inputSchema"],
-            gateway.full_name(tool),
-        );
-
-        let [rationale, request_id] = own_names(schema);
-        let (rationale, request_id) =
-            (arguments.text(&rationale)?.unwrap_or_default(), arguments.text(&request_id)?);
-        let arguments = Value::Object(arguments.0);
-        validate(schema, &arguments)?;
-        self.gate.declare_interface(&name, schema).await??;
-        self.ask(Intent::call(name, arguments).because(rationale), request_id, gateway.wait).await
+        let definition = listed.iter().find(|it| it["name"] == tool).ok_or_else(gone)?;
+        Ok(self.schemas.of(&gateway.full_name(tool), &definition["inputSchema"]))
     }
 }
 
 /// The upstream's content, in the envelope of the protocol that the agent speaks.
-fn relay(theirs: CallToolResult) -> CallToolResult {
-    let mut ours = CallToolResult::success(theirs.content);
-    (ours.structured_content, ours.is_error) = (theirs.structured_content, theirs.is_error);
-    ours
-}
-
-/// A schema that refers to another document does not compile, so nothing is ever fetched.
-fn validate(schema: &Value, arguments: &Value) -> Result<(), Refusal> {
-    let validator = jsonschema::validator_for(schema).map_err(|_| {
-        Refusal::new(
-            "UPSTREAM_UNAVAILABLE",
-            "the tool's input schema is not valid, so its arguments cannot be checked",
-        )
-    })?;
-    validator.validate(arguments).map_err(|error| {
-        let fault = format!("{} (at {:?})", error.masked(), error.instance_path().to_string());
-        Refusal::new(
-            "INVALID_ARGUMENTS",
-            format!("the arguments do not fit the tool's schema: {fault:.400}"),
-        )
-    })
+fn relay(mut theirs: Value) -> serde_json::Result<CallToolResult> {
+    let mut ours = CallToolResult::success(serde_json::from_value(theirs["content"].take())?);
+    ours.structured_content = theirs.get_mut("structuredContent").map(Value::take);
+    ours.is_error = theirs["isError"].as_bool();
+    Ok(ours)
 }

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use axum::http::request::Parts;
 use futures_util::future::join_all;
 use pawl_control::Adapter;
 use pawl_gate::{Agent, Gate, Policy, Refusal};
@@ -13,6 +14,7 @@ use rmcp::{
     },
     service::RequestContext,
 };
+use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -20,7 +22,10 @@ use super::{
     arguments::Arguments,
     gateway::LIST_PATIENCE,
     reply::{Refused, Reply},
-    requests, settings,
+    requests,
+    schema::Schemas,
+    settings,
+    share::Ticket,
 };
 use crate::{Links, Server, allowance::Allowances};
 
@@ -34,12 +39,15 @@ pub(super) struct Handler {
     /// The one agent on standard input. Over HTTP each request brings its own.
     local: Option<Agent>,
     calls: Arc<Allowances<String>>,
+    schemas: Arc<Schemas>,
 }
 
 /// One message of one agent, under the policy of that moment.
 pub(super) struct Visit<'a> {
     pub(super) gate: &'a Gate,
     pub(super) agent: &'a Agent,
+    pub(super) ticket: &'a Ticket,
+    pub(super) schemas: &'a Schemas,
     pub(super) links: &'a Links,
     pub(super) stopping: &'a CancellationToken,
     pub(super) cancelled: &'a CancellationToken,
@@ -63,7 +71,12 @@ impl Visit<'_> {
     }
 
     /// `None` if this agent has no such tool, whether or not another has.
-    async fn call(&self, name: &str, arguments: Arguments) -> Option<Reply> {
+    async fn call(&self, name: &str, members: Map<String, Value>) -> Option<Reply> {
+        let arguments = match self.ticket.arguments(self.gate).await {
+            Ok(Some((members, space))) => Arguments { members, space: Some(space) },
+            Ok(None) => Arguments { members, space: None },
+            Err(refusal) => return Some(Err(refusal.into())),
+        };
         Some(match (name, name.strip_prefix("propose_")) {
             ("get_settings", _) => self.get_settings(arguments).await,
             ("get_request", _) => self.get_request(arguments).await,
@@ -89,7 +102,9 @@ impl Visit<'_> {
 
 impl Handler {
     pub(super) fn new(server: &Server, local: Option<Agent>) -> Self {
-        Self { server: server.clone(), local, calls: Arc::default() }
+        // An agent knows what it sent, so its arguments are never read back for it.
+        let server = Server { gate: server.gate.brief(), ..server.clone() };
+        Self { server, local, calls: Arc::default(), schemas: Arc::default() }
     }
 
     /// Starts the upstreams, so that the first call finds them ready and a changed schema is noticed.
@@ -107,17 +122,25 @@ impl Handler {
         context: &'a RequestContext<RoleServer>,
     ) -> Result<Visit<'a>, Refused> {
         let Server { gate, stopping, links, .. } = &self.server;
+        let over_http = context.extensions.get::<Parts>().map(|parts| &parts.extensions);
+        let stranger = || Refusal::new("UNAUTHENTICATED", "give a bearer token");
         let (agent, policy) = match &self.local {
             Some(agent) => (agent, gate.active_policy().await??),
             // The token was checked against this policy, on the way in.
-            None => (context.extensions.get::<axum::http::request::Parts>())
-                .and_then(|parts| parts.extensions.get::<(Agent, Policy)>())
+            None => over_http
+                .and_then(|extensions| extensions.get::<(Agent, Policy)>())
                 .map(|(agent, policy)| (agent, policy.clone()))
-                .ok_or_else(|| Refusal::new("UNAUTHENTICATED", "give a bearer token"))?,
+                .ok_or_else(stranger)?,
+        };
+        let ticket: Option<&Arc<Ticket>> = match over_http {
+            Some(extensions) => extensions.get(),
+            None => context.extensions.get(),
         };
         let visit = Visit {
             gate,
             agent,
+            ticket: ticket.ok_or_else(stranger)?,
+            schemas: &self.schemas,
             links,
             stopping,
             cancelled: &context.ct,
@@ -153,6 +176,7 @@ impl ServerHandler for Handler {
         let visit = self.visit(&context).await.map_err(|Refused(refusal)| {
             ErrorData::internal_error(refusal.to_string(), Some(serde_json::json!(refusal)))
         })?;
+        let _listing = visit.ticket.share.listing.lock().await;
         let mut tools = Vec::from_iter(visit.scenarios().map(settings::propose_tool));
         tools.extend([settings::read_tool()].into_iter().chain(requests::tools()));
         let offers = Vec::from_iter(
@@ -168,9 +192,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let reply = match self.visit(&context).await {
-            Ok(visit) => {
-                visit.call(&call.name, Arguments(call.arguments.unwrap_or_default())).await
-            }
+            Ok(visit) => visit.call(&call.name, call.arguments.unwrap_or_default()).await,
             Err(refused) => Some(Err(refused)),
         };
         let reply = reply.ok_or_else(|| {

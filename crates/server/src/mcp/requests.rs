@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use pawl_gate::{Intent, Kind, Refusal, Request, RequestId, Status};
-use rmcp::model::{CallToolResult, Tool, ToolAnnotations};
+use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
@@ -34,17 +35,18 @@ pub(super) fn tools() -> [Tool; 2] {
 }
 
 impl Visit<'_> {
-    /// Makes a request, and answers when it has ended or `wait` is over.
     pub(super) async fn ask(
         &self,
         intent: Intent,
         request_id: Option<String>,
-        wait: Duration,
-    ) -> Reply {
-        let request = self
-            .gate
-            .propose(self.agent, &request_id.into_iter().fold(intent, Intent::request_id))
-            .await??;
+    ) -> Result<Request, Refused> {
+        let intent = request_id.into_iter().fold(intent, Intent::request_id);
+        let _turn = self.ticket.share.turn.lock().await;
+        Ok(self.gate.propose(self.agent, &intent).await??)
+    }
+
+    /// Answers a proposal when its request has ended, or `wait` is over.
+    pub(super) async fn answer(&self, request: Request, wait: Duration) -> Reply {
         let wait = if request.status == Status::Approved && request.statement.quorum == 0 {
             wait.max(STANDING_WAIT)
         } else {
@@ -108,19 +110,25 @@ impl Visit<'_> {
         };
         if request.statement.kind == Kind::Call
             && request.attempts > 0
-            && let Some(result) = self.gate.result(&request.id).await??
+            && let Some(result) = self.result(&request.id).await?
         {
-            reply.content.extend(
-                serde_json::from_value::<CallToolResult>(result.clone())
-                    .into_iter()
-                    .flat_map(|result| result.content),
-            );
             reply
-                .structured_content
-                .iter_mut()
-                .for_each(|summary| summary["result"] = result.clone());
+                .content
+                .extend(Vec::<ContentBlock>::deserialize(&result["content"]).unwrap_or_default());
+            if let Some(summary) = &mut reply.structured_content {
+                summary["result"] = result;
+            }
         }
         Ok(reply)
+    }
+
+    async fn result(&self, id: &RequestId) -> Result<Option<Value>, Refused> {
+        let bulk = {
+            let _turn = self.ticket.share.turn.lock().await;
+            self.gate.result_bulk(id).await??
+        };
+        self.ticket.make_room_for_answer(self.gate, bulk).await;
+        Ok(self.gate.result(id).await??)
     }
 }
 

@@ -56,6 +56,7 @@ impl Visit<'_> {
                 .iter()
                 .filter_map(|field| Some((field, arguments.take(field.name())?))),
         );
+        let _space = arguments.space.take();
         arguments.finish()?;
         let [(field, value)] = &set[..] else {
             return Err(invalid(format!(
@@ -73,12 +74,8 @@ impl Visit<'_> {
                 format!("the value has the wrong type for {}", field.name()),
             )
         })?;
-        self.ask(
-            Intent::change(adapter.scenario(), field.name(), value).because(rationale),
-            request_id,
-            Duration::ZERO,
-        )
-        .await
+        let intent = Intent::change(adapter.scenario(), field.name(), value).because(rationale);
+        self.answer(self.ask(intent, request_id).await?, Duration::ZERO).await
     }
 
     pub(super) async fn get_settings(&self, mut arguments: Arguments) -> Reply {

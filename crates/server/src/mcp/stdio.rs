@@ -1,7 +1,6 @@
 //! MCP on standard input and output, where every line that cannot be taken gets an error.
 
 use std::{
-    fmt,
     io::{self, BufRead, Read, Write},
     sync::Arc,
     thread,
@@ -14,18 +13,20 @@ use rmcp::{
     service::serve_server_with_ct,
     transport::Transport,
 };
-use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{
+    runtime::Handle,
     sync::{Mutex, mpsc},
     time::Instant,
 };
 
-use super::{gateway::LIST_PATIENCE, handler::Handler};
+use super::{
+    gateway::LIST_PATIENCE,
+    handler::Handler,
+    message::{INVALID_REQUEST, MAX_MESSAGE, PARSE_ERROR, TOO_LONG, error_for, lift},
+    share::{MAX_CALLS, Share, Ticket},
+};
 use crate::Server;
-
-/// The longest message that an agent may send: room for the largest arguments, however escaped.
-pub(super) const MAX_MESSAGE: usize = 8 << 20;
 
 impl Server {
     /// Serves one agent on standard input and output, until that input ends or `shutdown` completes.
@@ -77,18 +78,10 @@ impl Lines {
     fn start() -> (Self, thread::JoinHandle<()>) {
         let ((messages, incoming), (outgoing, mut replies)) =
             (mpsc::channel(16), mpsc::channel::<Option<String>>(64));
-        let errors = outgoing.clone();
+        let (errors, runtime) = (outgoing.clone(), Handle::current());
         thread::spawn(move || {
-            while let Ok(Some(line)) = read_line(&mut io::stdin().lock()) {
-                let is_heard = match parse(&line) {
-                    Ok(None) => true,
-                    Ok(Some(message)) => messages.blocking_send(message).is_ok(),
-                    Err(error) => errors.blocking_send(Some(format!("{error}\n"))).is_ok(),
-                };
-                if !is_heard {
-                    break;
-                }
-            }
+            let _runtime = runtime.enter();
+            listen(&messages, &errors)
         });
         let writer = thread::spawn(move || {
             while let Some(Some(line)) = replies.blocking_recv()
@@ -129,6 +122,30 @@ impl Transport<RoleServer> for Lines {
     }
 }
 
+/// Passes messages on, until the input or the server ends. It reads no further while the agent has
+/// all of its calls under way, or does not read its answers.
+fn listen(
+    messages: &mpsc::Sender<ClientJsonRpcMessage>,
+    outgoing: &mpsc::Sender<Option<String>>,
+) -> Option<()> {
+    let share = Arc::new(Share::new(MAX_CALLS));
+    let runtime = Handle::current();
+    loop {
+        let line = read_line(&mut io::stdin().lock()).ok()??;
+        let place = runtime.block_on(share.calls.clone().acquire_owned()).ok()?;
+        let reply = runtime.block_on(outgoing.reserve()).ok()?;
+        let ticket = Ticket::new(share.clone(), vec![place]);
+        match parse(&line, &ticket) {
+            Ok(None) => {}
+            Ok(Some(mut message)) => {
+                message.insert_extension(Arc::new(ticket));
+                messages.blocking_send(message).ok()?;
+            }
+            Err(error) => reply.send(Some(format!("{error}\n"))),
+        }
+    }
+}
+
 /// The next line. Of one that is too long, only one byte more than is allowed is kept.
 fn read_line(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
@@ -139,43 +156,26 @@ fn read_line(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     Ok((!line.is_empty()).then_some(line))
 }
 
-/// The message on a line that is not blank, or else the error to answer it with.
-fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, Value> {
+/// The message on a line that is not blank, or else the error to answer it with. Its large
+/// arguments go to the ticket.
+fn parse(line: &[u8], ticket: &Ticket) -> Result<Option<ClientJsonRpcMessage>, Value> {
     let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
-    let (code, message) = match serde_json::from_slice(text) {
-        _ if line.len() > MAX_MESSAGE => (-32600, "the message is longer than 8 MiB".into()),
-        _ if text.is_empty() => return Ok(None),
-        Ok(message) => return Ok(Some(message)),
-        Err(error) if error.is_data() => {
-            (-32600, "this is not a JSON-RPC message that MCP knows".into())
-        }
-        Err(error) => {
-            (-32700, format!("the message is not JSON, or is nested too deeply: {error}"))
+    if line.len() > MAX_MESSAGE {
+        return Err(error_for(text, INVALID_REQUEST, TOO_LONG));
+    }
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let parsed = match lift(text)? {
+        None => serde_json::from_slice(text),
+        Some((rest, arguments)) => {
+            let unparsed = ticket.share.unparsed.clone().acquire_many_owned(text.len() as u32);
+            ticket.keep(arguments, Handle::current().block_on(unparsed).ok());
+            serde_json::from_slice(&rest)
         }
     };
-    let mut id = Value::Null;
-    drop(serde_json::Deserializer::from_slice(text).deserialize_map(FindId(&mut id)));
-    Err(json!({ "jsonrpc": "2.0", "id": id, "error": { "code": code, "message": message } }))
-}
-
-/// Takes a message's id, even if what follows it cannot be read, so that its sender stops waiting.
-struct FindId<'a>(&'a mut Value);
-
-impl<'de> Visitor<'de> for FindId<'_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a message")
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            if key == "id" {
-                *self.0 = json!(map.next_value::<rmcp::model::RequestId>()?);
-                break;
-            }
-            map.next_value::<IgnoredAny>()?;
-        }
-        Ok(())
-    }
+    parsed.map(Some).map_err(|error| match error.is_data() {
+        true => error_for(text, INVALID_REQUEST, "this is not a JSON-RPC message that MCP knows"),
+        false => error_for(text, PARSE_ERROR, &format!("the message is not JSON: {error}")),
+    })
 }

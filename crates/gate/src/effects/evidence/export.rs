@@ -16,6 +16,7 @@ use crate::{
     },
     ssh::{PrivateKey, SshError},
     stored::{decode, digest_of, encode, load},
+    text::visible_json,
 };
 
 /// Rows at a time. With values, each can bring 2 MiB.
@@ -80,8 +81,9 @@ impl<'a> Export<'a> {
         let signed = SignedCheckpoint::sign(gate.ends().await?, self.key)?;
         let [start, between, end] =
             if self.as_array { ["[\n", ",\n", "\n]\n"] } else { ["", "\n", "\n"] };
+        // Others' text is escaped so that it means the same, and is safe on a terminal.
         let mut put = |before: &str, json: &[u8]| {
-            out.write_all(before.as_bytes()).and_then(|()| out.write_all(json))
+            write!(out, "{before}{}", visible_json(&String::from_utf8_lossy(json)))
         };
         put(start, &encode(&signed))?;
         let (ends, mut written) = (&signed.checkpoint, 0);

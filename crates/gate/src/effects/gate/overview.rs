@@ -115,6 +115,15 @@ impl Gate {
         document.map(|it| it.approvers).ok_or_else(|| Error::missing(GATE, POLICY))
     }
 
+    /// Whether the active policy is another than this process's, and dates from the first release,
+    /// which stored no tuning. A [correction](Policy::corrections) may then be the whole difference.
+    #[doc(hidden)]
+    pub async fn awaits_corrected_policy(&self) -> Result<bool, Error> {
+        let view = self.read_active().await?;
+        Ok(view.record(GATE, TUNING).is_none()
+            && Active::of(&view)?.policy != self.policy().digest())
+    }
+
     /// Why this process's running dispatcher cannot work, while it cannot.
     #[doc(hidden)]
     pub fn trouble(&self) -> Option<String> {

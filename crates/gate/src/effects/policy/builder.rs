@@ -127,7 +127,12 @@ impl PolicyBuilder {
 
     /// Checks the definition. A quorum that nobody could reach is a fault.
     pub fn build(self) -> Result<Policy, PolicyError> {
-        let mut check = Check { builder: &self, subjects: BTreeMap::new(), faults: Vec::new() };
+        let mut check = Check {
+            builder: &self,
+            subjects: BTreeMap::new(),
+            raised_quorums: BTreeMap::new(),
+            faults: Vec::new(),
+        };
         check.gate();
         for Scenario { adapter, outlet, approval } in &self.scenarios {
             let subject = Subject::Scenario(adapter.scenario().into());
@@ -144,14 +149,18 @@ impl PolicyBuilder {
                 &tool.approval,
             );
         }
-        let Check { subjects, faults, .. } = check;
+        let Check { subjects, raised_quorums, faults, .. } = check;
         if !faults.is_empty() {
             return Err(PolicyError(faults));
         }
-        Ok(self.assemble(subjects))
+        Ok(self.assemble(subjects, raised_quorums))
     }
 
-    pub(super) fn assemble(self, subjects: BTreeMap<Subject, Terms>) -> Policy {
+    pub(super) fn assemble(
+        self,
+        subjects: BTreeMap<Subject, Terms>,
+        raised_quorums: BTreeMap<Subject, Risk>,
+    ) -> Policy {
         let tuning = self.all_tuning();
         let Self { approvers, scenarios, tools, limits, settings, attachments, lease, .. } = self;
         let document =
@@ -162,6 +171,7 @@ impl PolicyBuilder {
             tuning_record: encode(&tuning),
             tuning,
             lease_ms: lease.map(lease_ms),
+            raised_quorums,
             attachments,
             scenarios: scenarios.into_iter().map(|it| (it.adapter.scenario().into(), it)).collect(),
             tools: tools.into_iter().map(|it| (it.name.clone(), it)).collect(),
@@ -210,6 +220,7 @@ fn quorums(own: &Approval, defaults: &Approval) -> BTreeMap<Risk, u32> {
 struct Check<'a> {
     builder: &'a PolicyBuilder,
     subjects: BTreeMap<Subject, Terms>,
+    raised_quorums: BTreeMap<Subject, Risk>,
     faults: Vec<(Subject, String)>,
 }
 
@@ -258,6 +269,10 @@ impl Check<'_> {
         let approvers =
             named.map_or_else(|| everyone.clone(), |names| names.iter().cloned().collect());
         let quorum = quorums(own, defaults);
+        let given = |risk| own.quorum.get(risk).or(defaults.quorum.get(risk)).unwrap_or(&1);
+        if let Some((risk, _)) = quorum.iter().find(|(risk, quorum)| *quorum > given(risk)) {
+            self.raised_quorums.insert(subject.clone(), *risk);
+        }
         let expires_ms = own.expires.or(defaults.expires).map_or(15 * 60_000, millis);
         let target = outlet.map(|outlet| outlet.target.identity.clone());
 

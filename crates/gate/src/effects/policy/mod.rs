@@ -2,13 +2,14 @@
 
 pub(crate) mod builder;
 pub(crate) mod document;
+mod remarks;
 pub(crate) mod subjects;
 pub(crate) mod terms;
 
 use std::{any::Any, collections::BTreeMap, sync::Arc};
 
 use document::Document;
-use pawl_control::Adapter;
+use pawl_control::{Adapter, Risk};
 use pawl_receipts::Digest;
 use subjects::Outlet;
 
@@ -26,6 +27,8 @@ struct Checked {
     /// The tuning, as it is stored.
     tuning_record: Vec<u8>,
     lease_ms: Option<i64>,
+    /// For each subject that has one, the first risk that takes its quorum from a lower risk.
+    raised_quorums: BTreeMap<Subject, Risk>,
     attachments: Vec<Arc<dyn Any + Send + Sync>>,
     scenarios: BTreeMap<String, Scenario>,
     tools: BTreeMap<String, Tool>,
@@ -40,7 +43,7 @@ impl Policy {
     /// A policy that is never the active one. A gate that has it can still read, and stop things.
     #[doc(hidden)]
     pub fn none() -> Self {
-        PolicyBuilder::default().assemble(BTreeMap::new())
+        PolicyBuilder::default().assemble(BTreeMap::new(), BTreeMap::new())
     }
 
     /// Equal for two policies that decide alike, however they are worded.

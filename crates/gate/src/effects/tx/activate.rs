@@ -45,7 +45,11 @@ impl Tx<'_> {
         open: &[RequestId],
     ) -> Result<(), Stop> {
         let target = |terms: Option<&Terms>| terms.and_then(|terms| terms.target.clone());
-        if self.head.unfinished > 0 && target(old) != target(new) {
+        let keeps_target = match (target(old), target(new)) {
+            (Some(old), Some(new)) => new.continues(&old),
+            (old, new) => old == new,
+        };
+        if self.head.unfinished > 0 && !keeps_target {
             let ids = Vec::from_iter(
                 open.iter()
                     .filter(|id| id.subject() == self.subject)

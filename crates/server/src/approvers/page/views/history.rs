@@ -52,11 +52,11 @@ pub(in crate::approvers::page) async fn show(
 ) -> Outcome<Screen> {
     let gate = &viewer.desk.gate;
     let filter = search.filter()?;
-    let (mut page, chains) = (gate.list(&filter).await?, gate.chains().await?);
+    let (mut page, chains) = (gate.brief().list(&filter).await?, gate.chains().await?);
     // A narrow filter can leave a stretch of history with nothing to show.
     for _ in 0..10 {
         let Some(next) = page.next.take_if(|_| page.requests.is_empty()) else { break };
-        page = gate.list(&filter.clone().after(next)).await?;
+        page = gate.brief().list(&filter.clone().after(next)).await?;
     }
     let mut states = Vec::new();
     for (subject, end) in chains

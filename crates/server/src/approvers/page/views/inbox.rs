@@ -24,8 +24,7 @@ pub(in crate::approvers::page) async fn show(viewer: Viewer) -> Outcome<Screen> 
     let (policy, mut filter) = (gate.active_policy().await??, Filter::new().open());
     let mut groups = GROUPS.map(|_| Vec::new());
     loop {
-        // A page at a time, since each request may bring a megabyte of arguments.
-        let page = gate.list(&filter).await?;
+        let page = gate.brief().list(&filter).await?;
         for request in &page.requests {
             let group = match request.status {
                 Status::Unknown => 0,

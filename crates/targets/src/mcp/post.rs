@@ -1,0 +1,180 @@
+//! Streamable HTTP, with each reply to a call screened before it is parsed. The rest is rmcp's own.
+
+use std::{collections::HashMap, sync::Arc};
+
+use futures_util::{
+    StreamExt, TryStreamExt,
+    stream::{self, BoxStream},
+};
+use reqwest::{
+    Client, Response, StatusCode,
+    header::{ACCEPT, CONTENT_TYPE, HeaderName, HeaderValue},
+};
+use rmcp::{
+    model::{ClientJsonRpcMessage, ClientRequest, RequestId, ServerJsonRpcMessage},
+    transport::{
+        common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_SESSION_ID, JSON_MIME_TYPE},
+        streamable_http_client::{
+            HttpStatusError, SseError, StreamableHttpClient, StreamableHttpError,
+            StreamableHttpPostResponse,
+        },
+    },
+};
+use sse_stream::{Sse, SseStream};
+use tokio::sync::{Semaphore, SemaphorePermit};
+
+use super::screen::{self, MAX_MESSAGE};
+
+type Error = StreamableHttpError<reqwest::Error>;
+type Events = BoxStream<'static, Result<Sse, SseError>>;
+type Headers = HashMap<HeaderName, HeaderValue>;
+
+/// Past this many bytes, a reply waits for its turn before more of it is read.
+const LONG_REPLY: usize = 256 << 10;
+/// Replies come on connections of their own, so without turns all could be in memory at once.
+static LONG_REPLIES: Semaphore = Semaphore::const_new(2);
+
+#[derive(Clone)]
+pub(super) struct Poster(pub(super) Client);
+
+impl StreamableHttpClient for Poster {
+    type Error = reqwest::Error;
+
+    async fn post_message(
+        &self,
+        uri: Arc<str>,
+        message: ClientJsonRpcMessage,
+        session: Option<Arc<str>>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<StreamableHttpPostResponse, Error> {
+        let id = match &message {
+            ClientJsonRpcMessage::Request(it)
+                if matches!(it.request, ClientRequest::CallToolRequest(_)) =>
+            {
+                it.id.clone()
+            }
+            _ => return self.0.post_message(uri, message, session, token, headers).await,
+        };
+        let mut request = (self.0.post(&*uri))
+            .header(ACCEPT, format!("{EVENT_STREAM_MIME_TYPE}, {JSON_MIME_TYPE}"))
+            .headers(headers.into_iter().collect())
+            .json(&message);
+        drop(message);
+        if let Some(session) = &session {
+            request = request.header(HEADER_SESSION_ID, &**session);
+        }
+        let response = request.send().await?;
+        let status = response.status();
+        let media_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
+        let media_type =
+            media_type.and_then(|it| it.split(';').next()).map(|it| it.trim().to_ascii_lowercase());
+        let failure = || Error::HttpStatus(HttpStatusError::new(status.as_u16(), None));
+        let reply = Reply { response, id, taken: 0, turn: None };
+        match (status, media_type.as_deref()) {
+            (StatusCode::ACCEPTED | StatusCode::NO_CONTENT, _) => {
+                Ok(StreamableHttpPostResponse::Accepted)
+            }
+            (StatusCode::NOT_FOUND, _) if session.is_some() => Err(Error::SessionExpired),
+            (
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS,
+                _,
+            ) => Err(failure()),
+            (_, Some(JSON_MIME_TYPE)) => match reply.message().await {
+                Ok(error @ ServerJsonRpcMessage::Error(_)) => {
+                    Ok(StreamableHttpPostResponse::Json(error, None))
+                }
+                _ if !status.is_success() => Err(failure()),
+                message => Ok(StreamableHttpPostResponse::Json(message?, None)),
+            },
+            _ if !status.is_success() => Err(failure()),
+            (_, Some(EVENT_STREAM_MIME_TYPE)) => {
+                Ok(StreamableHttpPostResponse::Sse(reply.events(), None))
+            }
+            _ => Err(Error::UnexpectedContentType(media_type)),
+        }
+    }
+
+    async fn delete_session(
+        &self,
+        uri: Arc<str>,
+        session: Arc<str>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<(), Error> {
+        self.0.delete_session(uri, session, token, headers).await
+    }
+
+    async fn get_stream(
+        &self,
+        uri: Arc<str>,
+        session: Option<Arc<str>>,
+        last_event: Option<String>,
+        token: Option<String>,
+        headers: Headers,
+    ) -> Result<Events, Error> {
+        let events = self.0.get_stream_with_max_sse_event_size(
+            uri,
+            session,
+            last_event,
+            token,
+            headers,
+            MAX_MESSAGE,
+        );
+        Ok(events.await?.map_ok(screened).boxed())
+    }
+}
+
+fn screened(mut event: Sse) -> Sse {
+    if let Some(stand_in) = event.data.as_ref().and_then(|data| screen::stand_in(data.as_bytes())) {
+        event.data = Some(stand_in);
+    }
+    event
+}
+
+/// The body of the answer to one call.
+struct Reply {
+    response: Response,
+    id: RequestId,
+    taken: usize,
+    turn: Option<SemaphorePermit<'static>>,
+}
+
+impl Reply {
+    async fn chunk(&mut self) -> Result<Option<Vec<u8>>, Error> {
+        if self.taken > LONG_REPLY && self.turn.is_none() {
+            self.turn = LONG_REPLIES.acquire().await.ok();
+        }
+        let chunk = self.response.chunk().await?;
+        self.taken += chunk.as_ref().map_or(0, |chunk| chunk.len());
+        match self.taken > MAX_MESSAGE {
+            true => Err(Error::ResponseBodyTooLarge { max_size: MAX_MESSAGE }),
+            false => Ok(chunk.map(Vec::from)),
+        }
+    }
+
+    async fn message(mut self) -> Result<ServerJsonRpcMessage, Error> {
+        let mut body = Vec::new();
+        while let Some(chunk) = self.chunk().await? {
+            body.extend(chunk);
+        }
+        let stand_in = screen::stand_in(&body);
+        Ok(serde_json::from_slice(stand_in.as_ref().map_or(&body, |it| it.as_bytes()))?)
+    }
+
+    fn events(self) -> Events {
+        let id = self.id.clone();
+        let chunks = stream::try_unfold(self, async |mut reply| {
+            Ok::<_, Error>(reply.chunk().await?.map(|chunk| (std::io::Cursor::new(chunk), reply)))
+        });
+        let events = SseStream::from_bytes_stream(chunks).map(move |event| match event {
+            Err(SseError::Body(error))
+                if matches!(error.downcast_ref(), Some(Error::ResponseBodyTooLarge { .. })) =>
+            {
+                Ok(Sse::default().data(screen::error_for(&id, None)))
+            }
+            event => event.map(screened),
+        });
+        events.boxed()
+    }
+}
