@@ -1,20 +1,36 @@
-//! What the first release stored must open, whole, in every later one. Never regenerate the fixture.
+//! What the first release stored must open, whole, in every later one. Never regenerate a fixture.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod passkey;
+mod whole_site;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
 use pawl_gate::{Status, ssh::PrivateKey};
 
 use super::{mcp::client::Http, *};
 
-fn restored() -> Site {
-    let site = Site::empty();
-    for file in
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../../fixtures/gate/format-1"))
-            .unwrap()
-    {
-        let file = file.unwrap();
-        std::fs::copy(file.path(), site.path("").join(file.file_name())).unwrap();
+fn copy(from: &Path, to: &Path) {
+    fs::create_dir_all(to).unwrap();
+    for entry in fs::read_dir(from).unwrap() {
+        let entry = entry.unwrap();
+        let to = to.join(entry.file_name());
+        if entry.file_type().unwrap().is_dir() {
+            copy(&entry.path(), &to);
+        } else {
+            fs::copy(entry.path(), to).unwrap();
+        }
     }
+}
+
+/// A copy of a folder of `fixtures/gate`, with its private keys.
+fn restored(fixture: &str) -> Site {
+    let site = Site::empty();
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/gate");
+    copy(&fixtures.join(fixture), &site.path(""));
     for (name, seed) in [("gate.key", 1), ("lead.key", 2), ("oncall.key", 3)] {
         site.write(name, &PrivateKey::from_seed(&[seed; 32]).to_openssh().unwrap());
     }
@@ -25,24 +41,31 @@ fn requests(site: &Site) -> Vec<Value> {
     serde_json::from_value(site.expect(0, &["list"])).unwrap()
 }
 
-#[test]
-fn the_export_verifies_and_the_store_gives_the_same_rows() {
-    let site = restored();
+/// Checks that the stored export verifies and that the store gives its very rows. Gives the report.
+fn verify_against_the_export(site: &Site) -> Value {
     let report = site.expect(0, &["verify", "evidence.jsonl"]);
-    assert_eq!((&report["requests"], &report["attested_votes"]), (&json!(18), &json!(1)));
     assert_eq!(
         site.expect(0, &["verify", "--checkpoint", "evidence.jsonl"])["rows"],
         report["rows"]
     );
-
-    let old = site.read("evidence.jsonl");
-    let old = Vec::from_iter(old.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()));
+    let old = json_lines(site, "evidence.jsonl");
     assert_eq!(site.expect(0, &["export", "--with-values"]).as_array().unwrap()[1..], old[1..]);
+    report
+}
+
+fn json_lines(site: &Site, file: &str) -> Vec<Value> {
+    site.read(file).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn the_export_verifies_and_the_store_gives_the_same_rows() {
+    let report = verify_against_the_export(&restored("format-1"));
+    assert_eq!((&report["requests"], &report["attested_votes"]), (&json!(18), &json!(1)));
 }
 
 #[test]
 fn the_store_opens_under_its_policy_and_its_work_is_finished() {
-    let site = restored();
+    let site = restored("format-1");
     assert_eq!(site.expect(0, &["apply-policy", "--dry-run"])["changed"], false);
     // The effect in flight is looked for, and the one that a passkey approved is sent.
     let worked = site.expect(0, &["run"]);
@@ -89,7 +112,7 @@ fn the_store_opens_under_its_policy_and_its_work_is_finished() {
 
 #[test]
 fn every_status_and_the_enrolled_passkey_are_there() {
-    let site = restored();
+    let site = restored("format-1");
     let requests = requests(&site);
     let statuses = BTreeSet::from_iter(requests.iter().map(|it| text(&it["status"])));
     assert_eq!(statuses, Status::ALL.iter().map(|it| it.as_str()).collect());
