@@ -18,7 +18,7 @@ enum Cli {
     Light(xtask::Task),
     /// Runs the real gate through seeded faults, on a fake clock, store and target
     Simulate(simulate::Args),
-    /// Kills and freezes real worker processes, and counts every write
+    /// Kills real workers or servers, and counts every write
     Crash(crash::Args),
     /// Runs the suites that need real servers and clients
     E2e(e2e::Args),

@@ -2,12 +2,15 @@
 //!
 //! The `fleet` signals `worker` processes while `people` make and decide requests. Everyone leaves
 //! `marks`, and the `tally` holds those and the `target`'s writes against what the store says.
+//! The run in `shipped` does the like to `pawl serve` and its own targets.
 
 mod fleet;
 mod lines;
 mod marks;
 mod people;
 mod report;
+#[cfg(target_os = "linux")]
+mod shipped;
 mod tally;
 mod target;
 #[cfg(test)]
@@ -19,6 +22,7 @@ use std::{
     hash::{BuildHasher, RandomState},
     io,
     ops::Range,
+    path::PathBuf,
     thread,
     time::{Duration, Instant},
 };
@@ -48,7 +52,13 @@ pub struct Args {
     /// Where the gates keep their state
     #[arg(long, value_enum, default_value_t = Backend::Sqlite)]
     store: Backend,
-    /// How many workers to kill
+    /// Kills `pawl serve` instead, as it sends to each target that it ships with (Linux only)
+    #[arg(long)]
+    shipped: bool,
+    /// The binary for that run [default: this workspace's, built with the profile `release`]
+    #[arg(long, value_name = "FILE", requires = "shipped")]
+    pawl: Option<PathBuf>,
+    /// How many processes to kill
     #[arg(long, default_value_t = 1_000, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     kills: u32,
     /// Prints the report as JSON
@@ -57,6 +67,9 @@ pub struct Args {
     /// Makes this process a worker
     #[arg(long, hide = true)]
     worker: bool,
+    /// Makes this process a target's program
+    #[arg(long, hide = true, num_args = 3)]
+    relay: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
@@ -70,6 +83,12 @@ enum Backend {
 pub fn run(args: &Args) -> Result<bool> {
     if args.worker {
         return worker::run().map(|()| true);
+    }
+    if args.shipped || !args.relay.is_empty() {
+        #[cfg(target_os = "linux")]
+        return shipped::run(args);
+        #[cfg(not(target_os = "linux"))]
+        anyhow::bail!("this run needs Linux, whose inotify counts the writes to a file");
     }
     let folder = tempfile::Builder::new().prefix("pawl-crash-").tempdir()?;
     let server = (args.store == Backend::Postgres).then(Server::start_own).transpose()?;
