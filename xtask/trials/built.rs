@@ -8,6 +8,38 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+/// A cargo profile that can be measured.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Profile {
+    /// What `cargo install` builds
+    #[default]
+    Release,
+    /// With whole-program optimisation
+    Whole,
+    /// Unoptimised, for trying a benchmark out
+    Dev,
+}
+
+impl Profile {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Release => "release",
+            Self::Whole => "whole",
+            Self::Dev => "dev",
+        }
+    }
+
+    /// The name of its folder in the target folder.
+    pub fn folder(self) -> &'static str {
+        if self == Self::Dev { "debug" } else { self.name() }
+    }
+
+    /// Whether this program was built with it.
+    pub fn is_ours(self) -> Result<bool> {
+        Ok(std::env::current_exe()?.parent().is_some_and(|it| it.ends_with(self.folder())))
+    }
+}
+
 /// Builds it with this cargo profile, and gives its path.
 pub fn pawl(profile: &str) -> Result<PathBuf> {
     let output = Command::new(env!("CARGO"))

@@ -17,6 +17,8 @@ use anyhow::{Context, Result, ensure};
 use pawl_receipts::Digest;
 use serde_json::{Value, json};
 
+use crate::built::Profile;
+
 const CALLS: usize = 2_000;
 
 #[derive(clap::Args)]
@@ -27,11 +29,15 @@ pub struct Args {
     /// For how long
     #[arg(long, default_value_t = 60)]
     seconds: u64,
+    /// The profile with which `pawl` is built
+    #[arg(long, value_enum, default_value_t)]
+    profile: Profile,
 }
 
 /// Prints one JSON value. It fails on any error but the rate limit, and never on speed.
 pub fn run(args: &Args) -> Result<bool> {
-    let (pawl, folder) = (crate::built::pawl("release")?, tempfile::tempdir()?);
+    let pawl = crate::built::pawl(args.profile.name())?;
+    let folder = tempfile::tempdir()?;
     let [near, far] = ["near", "far"].map(|name| folder.path().join(name).join("pawl.toml"));
     for config in [&near, &far] {
         ensure!(command(&pawl, config, &["init"]).output()?.status.success(), "pawl init failed");
@@ -63,6 +69,7 @@ pub fn run(args: &Args) -> Result<bool> {
 
     let (outcomes, resident) = crowd(args, &address, server.0.id())?;
     let report = json!({
+        "profile": args.profile.name(),
         "median_ms": { "direct": direct, "added_by_stdio": piped - direct, "added_by_http": remote - direct },
         "agents": args.agents,
         "seconds": args.seconds,

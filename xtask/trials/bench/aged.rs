@@ -18,7 +18,7 @@ use super::{
     cycle::{Bench, MOST_VALUE, approvers_key},
     median,
 };
-use crate::built::succeed;
+use crate::built::{Profile, succeed};
 
 const FRESH: u64 = 1_000;
 const SCENARIOS: usize = 64;
@@ -77,8 +77,14 @@ async fn turn(bench: &Bench) -> Result<[f64; 2]> {
     Ok([cycle, median(each_ms)])
 }
 
-pub(super) async fn measure(folder: &Path, wanted: u64, rounds: usize) -> Result<Aged> {
-    let (pawl, home) = (crate::built::pawl("release")?, folder.join("aged"));
+pub(super) async fn measure(
+    profile: Profile,
+    folder: &Path,
+    wanted: u64,
+    rounds: usize,
+) -> Result<Aged> {
+    let pawl = crate::built::pawl(profile.name())?;
+    let home = folder.join("aged");
     let (aged, mut turns) = (grow(&home, wanted).await?, Vec::new());
     for _ in 0..rounds * 3 {
         let scratch = tempfile::tempdir_in(folder)?;

@@ -9,15 +9,20 @@ mod rounds;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use report::Report;
+
+use crate::built::Profile;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The parts to run, instead of all
     #[arg(value_name = "PART")]
     parts: Vec<Part>,
+    /// The profile with which ours and the Rust peer are built
+    #[arg(long, value_enum, default_value_t)]
+    profile: Profile,
     /// Print one JSON value
     #[arg(long)]
     json: bool,
@@ -50,12 +55,19 @@ enum Part {
 }
 
 pub fn run(args: &Args) -> Result<bool> {
+    let profile = args.profile;
+    ensure!(
+        profile.is_ours()?,
+        "this program was not built with the profile {}; run it as cargo xtask bench",
+        profile.name()
+    );
     let wants = |part| args.parts.is_empty() || args.parts.contains(&part);
     // The system's temporary folder may be in memory, where a sync costs nothing.
     let folder =
         tempfile::tempdir_in(args.dir.clone().map_or_else(crate::built::target_folder, Ok)?)?;
     let (folder, rounds) = (folder.path().canonicalize()?, args.rounds.into());
-    let (runtime, mut report) = (tokio::runtime::Runtime::new()?, Report::default());
+    let runtime = tokio::runtime::Runtime::new()?;
+    let mut report = Report { profile, ..Report::default() };
     if wants(Part::Cores) {
         cores::measure(&mut report)?;
     }
@@ -64,14 +76,15 @@ pub fn run(args: &Args) -> Result<bool> {
         field.extend(rounds::on_sqlite(&runtime));
     }
     if wants(Part::Peers) {
-        field.extend(peers::install()?);
+        field.extend(peers::install(profile)?);
     }
     report.cycles = rounds::in_turn(field, rounds, &folder)?;
     if wants(Part::Postgres) {
         report.cycles.extend(rounds::in_turn(rounds::on_postgres(&runtime)?, rounds, &folder)?);
     }
     if wants(Part::Aged) {
-        report.aged = Some(runtime.block_on(aged::measure(&folder, args.receipts, rounds))?);
+        report.aged =
+            Some(runtime.block_on(aged::measure(profile, &folder, args.receipts, rounds))?);
     }
     if let Some(path) = &args.chart {
         std::fs::write(path, report.chart())?;

@@ -1,14 +1,14 @@
 //! The peers of `benches/peers`, from their registries, at each setting that may be their best.
 
 use std::{
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
 
 use super::rounds::{Contender, Figures, Side};
-use crate::built::{succeed, target_folder};
+use crate::built::{Profile, succeed, target_folder};
 
 const PEERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../benches/peers");
 
@@ -18,12 +18,29 @@ fn figures(command: &mut Command) -> Result<Figures> {
     Ok(serde_json::from_slice(&output.stdout)?)
 }
 
-pub(super) fn install() -> Result<Vec<Contender<'static>>> {
+/// Builds the Rust peer as ours is built. It has a workspace of its own, which lacks our profiles.
+fn build_rival(profile: Profile, home: &Path) -> Result<PathBuf> {
+    let mut build = Command::new(env!("CARGO"));
+    build.args(["build", "--quiet", "--locked", "--profile", profile.name()]);
+    for setting in [
+        "profile.release.lto = false",
+        "profile.release.codegen-units = 16",
+        "profile.whole.inherits = 'release'",
+        "profile.whole.lto = true",
+        "profile.whole.codegen-units = 1",
+    ] {
+        build.args(["--config", setting]);
+    }
+    succeed(
+        build.arg("--target-dir").arg(home).current_dir(Path::new(PEERS).join("agent-effects")),
+    )?;
+    Ok(home.join(profile.folder()).join("rival"))
+}
+
+pub(super) fn install(profile: Profile) -> Result<Vec<Contender<'static>>> {
     eprintln!("installing the peers");
     let (peers, home) = (Path::new(PEERS), target_folder()?.join("peers"));
-    let mut build = Command::new(env!("CARGO"));
-    build.args(["build", "--quiet", "--release", "--locked", "--target-dir"]).arg(&home);
-    succeed(build.current_dir(peers.join("agent-effects")))?;
+    let rival = build_rival(profile, &home)?;
     succeed(Command::new("python3").args(["-m", "venv"]).arg(home.join("venv")))?;
     let pip = ["install", "--quiet", "--disable-pip-version-check", "-r", "requirements.txt"];
     succeed(Command::new(home.join("venv/bin/pip")).args(pip).current_dir(peers))?;
@@ -31,7 +48,7 @@ pub(super) fn install() -> Result<Vec<Contender<'static>>> {
     let mut field = Vec::new();
     for clients in [1, 64] {
         for (name, pool) in [("agent-effects", None), ("agent-effects, 1 connection", Some("1"))] {
-            let program = home.join("release/rival");
+            let program = rival.clone();
             field.push(Contender::new(name, Side::Peer, clients, move |folder| {
                 let mut command = Command::new(&program);
                 command

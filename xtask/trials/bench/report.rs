@@ -7,9 +7,11 @@ use super::{
     cores::Timed,
     rounds::{Side, Standing},
 };
+use crate::built::Profile;
 
 #[derive(Default)]
 pub(super) struct Report {
+    pub(super) profile: Profile,
     pub(super) cores: Vec<(&'static str, Vec<Timed>)>,
     pub(super) cycles: Vec<Standing>,
     pub(super) aged: Option<Aged>,
@@ -73,6 +75,7 @@ impl Report {
     pub(super) fn json(&self) -> Value {
         let headlines = self.headlines();
         let mut report = Value::from_iter(headlines.iter().map(|it| (it.key, it.value)));
+        report["profile"] = json!(self.profile.name());
         report["missed"] = headlines.iter().filter(|it| !it.holds()).map(|it| it.key).collect();
         report["cycle_vs_bare_commit"] = json!(self.ours_over(Side::Floor, 1));
         report["cores"] =
@@ -88,7 +91,7 @@ impl Report {
     }
 
     pub(super) fn text(&self) -> String {
-        let mut lines = Vec::new();
+        let mut lines = vec![format!("Built with the profile {}.", self.profile.name())];
         for (family, Timed { name, parse_us, ours_us, ratio }) in self
             .cores
             .iter()
@@ -158,7 +161,8 @@ impl Report {
             bars.sort_by(|a, b| b.median.per_s.total_cmp(&a.median.per_s));
             y += 26;
             marks += &format!(
-                "<text x=\"16\" y=\"{y}\" font-weight=\"600\">Durable cycles a second on SQLite, {title}</text>\n"
+                "<text x=\"16\" y=\"{y}\" font-weight=\"600\">Durable cycles a second on SQLite, {title} (profile {})</text>\n",
+                self.profile.name()
             );
             for bar in &bars {
                 y += 24;
