@@ -3,8 +3,9 @@
 use std::{path::Path, process::Command};
 
 use anyhow::Result;
+use xtask::postgres::psql;
 
-use super::Run;
+use super::{Run, tools::CLIENTS};
 
 fn tests(filter: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
@@ -14,9 +15,16 @@ fn tests(filter: &str) -> Command {
 
 pub(super) fn suite(run: &mut Run) -> Result<()> {
     let database = run.server.fresh_database()?;
+    let released = run.server.fresh_database()?;
     run.command(
-        "every command on PostgreSQL, and real OpenSSH",
-        tests("--ignored").env("PAWL_TEST_DATABASE_URL", database),
+        "the first release's dump restores",
+        psql(&released)?.args(["--file", "fixtures/gate/format-1-postgres/pawl.sql"]),
+    );
+    run.command(
+        "the command's tests that need PostgreSQL or other programs",
+        tests("--ignored")
+            .env("PAWL_TEST_DATABASE_URL", database)
+            .env("PAWL_TEST_FORMAT_1_URL", released),
     );
     Ok(())
 }
@@ -24,6 +32,12 @@ pub(super) fn suite(run: &mut Run) -> Result<()> {
 /// The git URL gives what is committed, and the path what is in the work tree.
 pub(super) fn install(run: &mut Run) -> Result<()> {
     let workspace = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?;
+    let tools = run.tools()?;
+    let sources = Path::new(CLIENTS).join("install");
+    run.command(
+        "the test passes the linter",
+        tools.program("oxlint").arg("--deny-warnings").arg(sources),
+    );
     let url = format!("file://{}", workspace.display());
     for (from, source) in
         [("a path", vec!["--path", "crates/cli"]), ("a git URL", vec!["--git", &url, "pawl"])]
@@ -40,9 +54,13 @@ pub(super) fn install(run: &mut Run) -> Result<()> {
         // Or the tests would find some other `pawl` on the path.
         anyhow::ensure!(installed.exists(), "nothing was installed");
         run.command(
-            "the demo and the README's walk-through pass with it",
-            tests("manual::").env("PAWL_UNDER_TEST", installed),
+            "the demo and the walk-through pass with it",
+            tests("manual::").env("PAWL_UNDER_TEST", &installed),
         );
+        let mut node = Command::new("node");
+        node.arg("--test-reporter=spec").arg(tools.folder.join("install/getting-started.test.mjs"));
+        node.env("PAWL", installed).env("PAWL_MANUAL", workspace.join("docs/getting-started.md"));
+        run.command("the whole getting-started page runs as written", &mut node);
     }
     Ok(())
 }
