@@ -5,6 +5,8 @@ mod error;
 pub mod limits;
 #[cfg(feature = "memory")]
 mod memory;
+#[cfg(any(feature = "postgres", feature = "sqlite"))]
+mod poll;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod read;

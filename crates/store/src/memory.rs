@@ -251,7 +251,12 @@ impl Outbox {
         if let Some(((stream, key), (queue, due))) =
             self.entries.remove_entry(&(stream.to_owned(), key.to_owned()))
         {
-            self.queues.entry(queue).or_default().remove(&(due, stream, key));
+            let entries = self.queues.entry(queue.clone()).or_default();
+            entries.remove(&(due, stream, key));
+            // So that an idle poll searches only among the queues that hold anything.
+            if entries.is_empty() {
+                self.queues.remove(&queue);
+            }
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use tokio_postgres::types::Type;
+
 use super::{column, link::Link, only, setup::FORMAT, signed};
 use crate::{Change, Commit, CommitError, StoreError};
 
@@ -52,12 +54,16 @@ pub(super) async fn send(link: &Link, commit: &Commit) -> Result<bool, CommitErr
         ))));
     }
     #[rustfmt::skip]
-    let rows = link.query(APPLY, &[
-        &FORMAT, &commit.token().as_slice(), &commit.deadline_ms(),
-        &names, &revisions, &appends,
-        &record_streams, &record_keys, &listed, &values,
-        &log_streams, &depths, &entries,
-        &outbox_streams, &outbox_keys, &queues, &dues,
+    let rows = link.call(APPLY, &[
+        (&FORMAT, Type::INT4),
+        (&commit.token().as_slice(), Type::BYTEA),
+        (&commit.deadline_ms(), Type::INT8),
+        (&names, Type::TEXT_ARRAY), (&revisions, Type::INT8_ARRAY), (&appends, Type::INT8_ARRAY),
+        (&record_streams, Type::TEXT_ARRAY), (&record_keys, Type::TEXT_ARRAY),
+        (&listed, Type::BOOL_ARRAY), (&values, Type::BYTEA_ARRAY),
+        (&log_streams, Type::TEXT_ARRAY), (&depths, Type::INT8_ARRAY), (&entries, Type::BYTEA_ARRAY),
+        (&outbox_streams, Type::TEXT_ARRAY), (&outbox_keys, Type::TEXT_ARRAY),
+        (&queues, Type::TEXT_ARRAY), (&dues, Type::INT8_ARRAY),
     ]).await?;
     only(rows).and_then(|row| column(&row, 0)).map_err(CommitError::Unknown)
 }

@@ -1,12 +1,17 @@
 //! The pool of connections: one statement at a time, a bound on every wait, and what a failure means.
 
-use std::{error::Error as _, iter, time::Duration};
+use std::{error::Error as _, iter, sync::Arc, time::Duration};
 
-use deadpool_postgres::{Hook, HookError, Manager, Object, Pool, PoolError, Runtime};
+use deadpool_postgres::{
+    Hook, HookError, Manager, ManagerConfig, Object, Pool, PoolError, RecyclingMethod, Runtime,
+};
 use tokio::time::timeout;
-use tokio_postgres::{Error, Row, error::SqlState, types::ToSql};
+use tokio_postgres::{Error, Row, error::SqlState};
 
-use super::url;
+use super::{
+    session::{self, Param, Sessions},
+    url,
+};
 use crate::{CommitError, ErrorKind, StoreError};
 
 const CONNECTIONS: usize = 16;
@@ -15,21 +20,11 @@ const OPENING: Duration = Duration::from_secs(10);
 /// How long to wait for a free connection, and then for an answer.
 const PATIENCE: Duration = Duration::from_secs(20);
 
-/// A statement timeout could end the wait for a synchronous standby, which the server then reports
-/// as success. Plans are kept, so one made for an empty table must suit a full one.
-const SESSION: &str = "
-    SET search_path = pg_catalog, pg_temp;
-    SET default_transaction_isolation = 'read committed';
-    SET statement_timeout = 0;
-    SET lock_timeout = '5s';
-    SET tcp_user_timeout = '10s';
-    SET plan_cache_mode = force_generic_plan;
-    SET enable_seqscan = off;
-    SET enable_bitmapscan = off;
-    SET jit = off";
-
 #[derive(Clone)]
-pub(super) struct Link(Pool);
+pub(super) struct Link {
+    pool: Pool,
+    sessions: Arc<Sessions>,
+}
 
 pub(super) struct Failure {
     error: StoreError,
@@ -39,53 +34,79 @@ pub(super) struct Failure {
 
 impl Link {
     pub fn new(url: &str) -> Result<Self, StoreError> {
-        let (config, tls) = url::parse(url)?;
-        let configure = Hook::async_fn(|client, _| {
-            Box::pin(async {
-                let done = timeout(OPENING, client.batch_execute(SESSION)).await;
+        let (mut config, tls) = url::parse(url)?;
+        let sessions = Arc::new(Sessions::new(&mut config)?);
+        let adopting = Arc::clone(&sessions);
+        let adopt = Hook::async_fn(move |client, _| {
+            let sessions = Arc::clone(&adopting);
+            Box::pin(async move {
+                let done = timeout(OPENING, sessions.adopt(client)).await;
                 done.map_err(|_| HookError::message("no answer"))?.map_err(HookError::Backend)
             })
         });
-        Pool::builder(Manager::new(config, tls))
+        // This sends nothing between two uses. Cleaning a connection would undo its settings.
+        let recycling = ManagerConfig { recycling_method: RecyclingMethod::Fast };
+        let pool = Pool::builder(Manager::from_config(config, tls, recycling))
             .runtime(Runtime::Tokio1)
             .max_size(CONNECTIONS)
             .wait_timeout(Some(PATIENCE))
             .create_timeout(Some(OPENING))
-            .post_create(configure)
+            .post_create(adopt)
             .build()
-            .map(Self)
-            .map_err(|error| unavailable(&error.to_string()))
+            .map_err(|error| unavailable(&error.to_string()))?;
+        Ok(Self { pool, sessions })
     }
 
-    /// Runs one statement as its own transaction, in one round trip once it is prepared.
-    pub async fn query(
-        &self,
-        sql: &str,
-        params: &[&(dyn ToSql + Sync)],
-    ) -> Result<Vec<Row>, Failure> {
+    /// Runs one statement that only reads, in one round trip once it is prepared.
+    pub async fn query(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>, Failure> {
         let client = self.client().await?;
+        if !self.sessions.are_shared() {
+            return self.prepared(client, sql, params).await;
+        }
+        let answer = timeout(PATIENCE, session::query_shared(&client, sql, params)).await.ok();
+        self.judge(client, answer)
+    }
+
+    /// Calls a procedure that commits by itself, and takes the format as `$1`.
+    pub async fn call(&self, sql: &str, params: &[Param<'_>]) -> Result<Vec<Row>, Failure> {
+        let client = self.client().await?;
+        if !self.sessions.are_shared() {
+            return self.prepared(client, sql, params).await;
+        }
+        let answer = timeout(PATIENCE, session::call_shared(&client, sql, params)).await.ok();
+        self.judge(client, answer)
+    }
+
+    /// Runs several statements as one transaction.
+    pub async fn script(&self, sql: &str) -> Result<(), Failure> {
+        let client = self.client().await?;
+        let answer = timeout(PATIENCE, session::script(&client, sql)).await.ok();
+        self.judge(client, answer)
+    }
+
+    async fn prepared(
+        &self,
+        client: Object,
+        sql: &str,
+        params: &[Param<'_>],
+    ) -> Result<Vec<Row>, Failure> {
+        let (values, types): (Vec<_>, Vec<_>) = params.iter().cloned().unzip();
         let mut sent = false;
         let work = async {
-            let statement = client.prepare_cached(sql).await?;
+            let statement = client.prepare_typed_cached(sql, &types).await?;
             sent = true;
-            client.query(&statement, params).await
+            client.query(&statement, &values).await
         };
         let answer = timeout(PATIENCE, work).await.ok();
         self.judge(client, answer)
             .map_err(|failure| Failure { in_doubt: sent && failure.in_doubt, ..failure })
     }
 
-    /// Runs several statements as one transaction.
-    pub async fn script(&self, sql: &str) -> Result<(), Failure> {
-        let client = self.client().await?;
-        let answer = timeout(PATIENCE, client.batch_execute(sql)).await.ok();
-        self.judge(client, answer)
-    }
-
     async fn client(&self) -> Result<Object, Failure> {
-        self.0.get().await.map_err(|error| {
+        self.pool.get().await.map_err(|error| {
             let error = match error {
-                PoolError::Backend(error) => explain(&error),
+                PoolError::Backend(error)
+                | PoolError::PostCreateHook(HookError::Backend(error)) => explain(&error),
                 other => unavailable(&other.to_string()),
             };
             Failure { error, in_doubt: false }
@@ -93,6 +114,9 @@ impl Link {
     }
 
     fn judge<T>(&self, client: Object, answer: Option<Result<T, Error>>) -> Result<T, Failure> {
+        // The driver asks whether a server takes writes only as it connects.
+        let is_demoted = matches!(&answer, Some(Err(error))
+            if error.code() == Some(&SqlState::READ_ONLY_SQL_TRANSACTION));
         let failure = match answer {
             Some(Ok(answer)) => return Ok(answer),
             Some(Err(error)) => {
@@ -100,10 +124,10 @@ impl Link {
             }
             None => Failure { error: unavailable("no answer in time"), in_doubt: true },
         };
-        if failure.in_doubt {
+        if failure.in_doubt || is_demoted {
             // The idle connections have probably met the same fate.
             drop(Object::take(client));
-            drop(self.0.retain(|_, _| false));
+            drop(self.pool.retain(|_, _| false));
         }
         Err(failure)
     }
@@ -126,6 +150,9 @@ fn explain(error: &Error) -> StoreError {
     };
     // The error's detail is left out, since it may quote a row.
     let (code, message) = (refusal.code().code(), refusal.message());
+    if let Some(unmet) = session::unmet_need(refusal) {
+        return StoreError::new(ErrorKind::Unavailable, unmet);
+    }
     let (kind, advice) = match code {
         "PW001" => (ErrorKind::Format, "upgrade Pawl"),
         "3F000" | "42P01" | "42703" | "42883" | "23502" | "23505" | "XX001" | "XX002" => {

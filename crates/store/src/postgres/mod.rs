@@ -2,6 +2,7 @@
 
 mod apply;
 mod link;
+mod session;
 mod setup;
 mod tls;
 mod url;
@@ -9,12 +10,16 @@ mod url;
 use std::{fmt, ops::Range, time::Duration};
 
 use async_trait::async_trait;
-use tokio_postgres::{Row, types::FromSql};
+use tokio_postgres::{
+    Row,
+    types::{FromSql, ToSql, Type},
+};
 
-use self::link::Link;
+use self::{link::Link, session::Param};
 use crate::{
     Commit, CommitError, Due, ErrorKind, LogEntry, Read, Record, Scan, Store, StoreError,
     StreamInfo, View, limits,
+    poll::{self, Occupied},
 };
 
 /// One statement, so one snapshot. The clock is read after it is taken.
@@ -44,6 +49,16 @@ const LOG: &str =
     "SELECT seq, bytes FROM pawl.log WHERE stream = $1 AND seq > $2 ORDER BY seq LIMIT $3";
 const STREAMS: &str = "SELECT name, revision, log_len FROM pawl.streams
                        WHERE name >= $1 AND name < $2 ORDER BY name LIMIT $3";
+/// Seeks from each queue to the next, over however many entries lie between.
+const OCCUPIED: &str = "
+    WITH RECURSIVE heads AS (
+        (SELECT queue, due FROM pawl.outbox ORDER BY queue, due LIMIT 1)
+        UNION ALL
+        SELECT next.* FROM heads, LATERAL (
+            SELECT queue, due FROM pawl.outbox WHERE queue > heads.queue ORDER BY queue, due LIMIT 1
+        ) AS next
+    )
+    SELECT queue, due <= (SELECT pawl.now()) FROM heads LIMIT $1";
 const LEASE: &str = "CALL pawl.lease($1, $2, $3, $4, NULL, NULL, NULL)";
 
 /// A durable store in a PostgreSQL database, which many processes on many machines may share.
@@ -75,6 +90,12 @@ impl PostgresStore {
         Ok(commit.expectations().all(|(name, revision)| view.revision(name) == revision)
             && commit.deadline_ms().is_none_or(|deadline| view.now() < deadline))
     }
+
+    async fn occupied(&self, limit: usize) -> Result<Vec<Occupied>, StoreError> {
+        let rows = self.0.query(OCCUPIED, &[number(&signed(limit))]).await?;
+        let parse = |row| Ok(Occupied { queue: column(&row, 0)?, is_due: column(&row, 1)? });
+        rows.into_iter().map(parse).collect()
+    }
 }
 
 impl fmt::Debug for PostgresStore {
@@ -93,7 +114,9 @@ impl Store for PostgresStore {
             keys.extend(wanted);
             streams.resize(keys.len(), name);
         }
-        let mut rows = self.0.query(VIEW, &[&names, &streams, &keys]).await?;
+        let params =
+            [&names, &streams, &keys].map(|list| -> Param<'_> { (list, Type::TEXT_ARRAY) });
+        let mut rows = self.0.query(VIEW, &params).await?;
         rows.sort_by_key(|row| row.try_get::<_, Option<i64>>(2).ok());
         let (head, values) = rows.split_first().ok_or_else(damaged)?;
         let mut view = View::new(column(head, 0)?);
@@ -123,8 +146,15 @@ impl Store for PostgresStore {
         let Range { start, end } = scan.range();
         let (way, limit) = (usize::from(scan.is_reverse()), signed(scan.page_size()));
         let rows = match scan.stream_name() {
-            Some(name) => self.0.query(RECORDS[way], &[&name, &start.0, &end.0, &limit]).await,
-            None => self.0.query(LISTED[way], &[&start.0, &start.1, &end.0, &end.1, &limit]).await,
+            Some(name) => {
+                let params = [text(&name), text(&start.0), text(&end.0), number(&limit)];
+                self.0.query(RECORDS[way], &params).await
+            }
+            None => {
+                let params =
+                    [text(&start.0), text(&start.1), text(&end.0), text(&end.1), number(&limit)];
+                self.0.query(LISTED[way], &params).await
+            }
         };
         let parse = |row| {
             Ok(Record { stream: column(&row, 0)?, key: column(&row, 1)?, value: column(&row, 2)? })
@@ -139,7 +169,10 @@ impl Store for PostgresStore {
         limit: usize,
     ) -> Result<Vec<LogEntry>, StoreError> {
         limits::check_log(stream, limit)?;
-        let rows = self.0.query(LOG, &[&stream, &signed(after), &signed(limit)]).await?;
+        let rows = self
+            .0
+            .query(LOG, &[text(&stream), number(&signed(after)), number(&signed(limit))])
+            .await?;
         let parse =
             |row| Ok(LogEntry { seq: unsigned(column(&row, 0)?)?, bytes: column(&row, 1)? });
         rows.into_iter().map(parse).collect()
@@ -152,7 +185,8 @@ impl Store for PostgresStore {
         limit: usize,
     ) -> Result<Vec<StreamInfo>, StoreError> {
         let Range { start, end } = limits::check_streams(prefix, after, limit)?;
-        let rows = self.0.query(STREAMS, &[&start, &end, &signed(limit)]).await?;
+        let rows =
+            self.0.query(STREAMS, &[text(&start), text(&end), number(&signed(limit))]).await?;
         let parse = |row| {
             let (revision, log_len) = (unsigned(column(&row, 1)?)?, unsigned(column(&row, 2)?)?);
             Ok(StreamInfo { name: column(&row, 0)?, revision, log_len })
@@ -167,8 +201,21 @@ impl Store for PostgresStore {
         duration: Duration,
     ) -> Result<Vec<Due>, StoreError> {
         let millis = limits::check_lease(queues, limit, duration)?;
-        let row =
-            only(self.0.query(LEASE, &[&setup::FORMAT, &queues, &signed(limit), &millis]).await?)?;
+        let queues = match poll::survey_size(queues) {
+            Some(size) => poll::narrow(queues, &self.occupied(size).await?),
+            None => queues.to_vec(),
+        };
+        if queues.is_empty() {
+            return Ok(Vec::new());
+        }
+        let limit = signed(limit);
+        let params: [Param<'_>; _] = [
+            (&setup::FORMAT, Type::INT4),
+            (&queues, Type::TEXT_ARRAY),
+            number(&limit),
+            number(&millis),
+        ];
+        let row = only(self.0.call(LEASE, &params).await?)?;
         let names = |index| column::<Vec<String>>(&row, index);
         let entries = names(0)?.into_iter().zip(names(1)?).zip(names(2)?);
         Ok(entries.map(|((stream, key), queue)| Due { stream, key, queue }).collect())
@@ -177,6 +224,14 @@ impl Store for PostgresStore {
     async fn now(&self) -> Result<i64, StoreError> {
         column(&only(self.0.query("SELECT pawl.now()", &[]).await?)?, 0)
     }
+}
+
+fn text(value: &(impl ToSql + Sync)) -> Param<'_> {
+    (value, Type::TEXT)
+}
+
+fn number(value: &i64) -> Param<'_> {
+    (value, Type::INT8)
 }
 
 fn only(rows: Vec<Row>) -> Result<Row, StoreError> {

@@ -1,8 +1,9 @@
 //! Opening, identifying and creating the database, and explaining its errors.
 
 use std::{
-    fs,
+    fs, io,
     path::Path,
+    sync::{Mutex, PoisonError},
     thread,
     time::{Duration, Instant},
 };
@@ -15,6 +16,24 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Pawl");
 const FORMAT: i32 = 1;
 /// How long to wait for a lock that another connection holds.
 const PATIENCE: Duration = Duration::from_secs(30);
+const CHECK_ACCESS: &str = "check that its folder exists, and that this user may write both";
+
+/// Makes an empty file for its owner alone, unless there is one. SQLite would let everyone read it,
+/// and gives the -wal and -shm files whatever mode this one has.
+pub(super) fn create(path: &Path) -> Result<(), StoreError> {
+    // Closing a file drops all of this process's locks on it, so no other thread may open it yet.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _alone = CREATING.lock().unwrap_or_else(PoisonError::into_inner);
+    if path.exists() {
+        return Ok(());
+    }
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    // Not `create_new`, which refuses a link to a file that is yet to be made.
+    let created = options.append(true).create(true).open(path);
+    created.map(drop).map_err(|error| unreachable(path, &error))
+}
 
 /// Opens the connection that writes, having made sure that the file is a store of this format.
 pub(super) fn open_writer(path: &Path) -> Result<Connection, StoreError> {
@@ -23,7 +42,7 @@ pub(super) fn open_writer(path: &Path) -> Result<Connection, StoreError> {
         return Err(foreign(path));
     }
     let failed = |error| explain(path, error);
-    let mut db = connect(path, OpenFlags::SQLITE_OPEN_CREATE).map_err(failed)?;
+    let mut db = connect(path).map_err(failed)?;
     let blank = is_blank(&db, path).inspect_err(|_| leave_wal_alone(&db))?;
     configure_writer(&db, path)?;
     if blank {
@@ -43,13 +62,15 @@ pub(super) fn open_writer(path: &Path) -> Result<Connection, StoreError> {
 }
 
 pub(super) fn open_reader(path: &Path) -> rusqlite::Result<Connection> {
-    let db = connect(path, OpenFlags::empty())?;
+    let db = connect(path)?;
     db.execute_batch("PRAGMA query_only = ON")?;
+    // The first read opens the WAL by its name, which later on may be another store's.
+    db.query_row("PRAGMA user_version", [], |_| Ok(()))?;
     Ok(db)
 }
 
-fn connect(path: &Path, flags: OpenFlags) -> rusqlite::Result<Connection> {
-    let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut db = Connection::open_with_flags(path, flags)?;
     let mut since = Instant::now();
     db.busy_handler(Some(move |attempt| {
@@ -146,16 +167,19 @@ pub(super) fn explain(path: &Path, cause: Error) -> StoreError {
             (ErrorKind::Unavailable, "try again, or stop the process that holds its lock")
         }
         Some(ErrorCode::DiskFull) => (ErrorKind::Unavailable, "free some disk space"),
-        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => (
-            ErrorKind::Unavailable,
-            "check that its folder exists, and that this user may write both",
-        ),
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => {
+            (ErrorKind::Unavailable, CHECK_ACCESS)
+        }
         // The statements are fixed, so only damage can break a constraint or give a column of the wrong type.
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::ConstraintViolation | ErrorCode::Unknown)
         | None => (ErrorKind::Corrupt, "it is damaged or was altered, so restore it from a backup"),
         Some(_) => (ErrorKind::Unavailable, "check the disk and try again"),
     };
     error(path, kind, &format!("failed ({cause}); {advice}"))
+}
+
+pub(super) fn unreachable(path: &Path, cause: &io::Error) -> StoreError {
+    error(path, ErrorKind::Unavailable, &format!("failed ({cause}); {CHECK_ACCESS}"))
 }
 
 fn foreign(path: &Path) -> StoreError {
@@ -166,6 +190,6 @@ fn foreign(path: &Path) -> StoreError {
     )
 }
 
-fn error(path: &Path, kind: ErrorKind, problem: &str) -> StoreError {
+pub(super) fn error(path: &Path, kind: ErrorKind, problem: &str) -> StoreError {
     StoreError::new(kind, format!("the store at {path:?} {problem}"))
 }

@@ -1,5 +1,6 @@
 //! The backend that keeps everything in one SQLite file.
 
+mod anchor;
 mod file;
 mod pool;
 mod queries;
@@ -21,12 +22,13 @@ use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use self::{
+    anchor::{Anchor, Anchored, Pinned},
     pool::Pool,
     writer::{Job, Lease, Writer},
 };
 use crate::{
     Commit, CommitError, Due, ErrorKind, LogEntry, Read, Record, Scan, Store, StoreError,
-    StreamInfo, View, limits, system_time,
+    StreamInfo, View, limits, poll, system_time,
 };
 
 /// Enough that a long scan or two holds up no other read.
@@ -40,7 +42,7 @@ const LINGER: Duration = Duration::from_micros(500);
 /// The most streams and records in a read that the writer may do while it has nothing else to.
 const SMALL_READ: usize = 16;
 
-type Query = Box<dyn FnOnce(&Connection) + Send>;
+type Query = Box<dyn FnOnce(&Anchored) + Send>;
 
 enum Task {
     Write(Job),
@@ -57,6 +59,8 @@ impl From<Query> for Task {
 ///
 /// It works on threads of its own. Concurrent commits through a handle and its clones share a
 /// sync, and reads never wait for one. Dropping the last clone blocks until the file is closed.
+///
+/// Once its file is deleted, moved or replaced, every call but [`now`](Store::now) fails.
 #[derive(Clone)]
 pub struct SqliteStore(Arc<Shared>);
 
@@ -70,6 +74,7 @@ struct Shared {
 
 impl SqliteStore {
     /// Opens the store at `path`, creating it if the file is missing or empty. Its folder must exist.
+    /// On Unix, a file that this creates is for its owner alone.
     ///
     /// The path is never read as a URI or as `:memory:`. A file that holds anything else, or a store
     /// of a newer format, is refused as [`ErrorKind::Format`] and left as it was.
@@ -112,15 +117,14 @@ impl SqliteStore {
         let (reply, answer) = oneshot::channel();
         let query: Query = Box::new(move |db| {
             if !reply.is_closed() {
-                drop(reply.send(queries::in_snapshot(db, query)));
+                let answer = queries::in_snapshot(db, query)
+                    .map_err(|error| file::explain(db.anchor.path(), error));
+                drop(reply.send(db.anchor.check().and(answer)));
             }
         });
         let offered = if is_small { self.0.writer.offer(query) } else { Err(query) };
         let is_near = offered.map_err(|query| self.0.readers.push(query)).is_ok();
-        receive(answer, is_near)
-            .await
-            .map_err(stopped)?
-            .map_err(|error| file::explain(&self.0.path, error))
+        receive(answer, is_near).await.map_err(stopped)?
     }
 }
 
@@ -139,16 +143,28 @@ async fn receive<T>(
 impl Shared {
     fn open(path: PathBuf) -> Result<Self, StoreError> {
         let syncs = Arc::default();
-        let mut writing = Writer::new(file::open_writer(&path)?, path.clone(), Arc::clone(&syncs));
+        let db = open_anchored(&path)?;
+        let anchor = Arc::clone(&db.anchor);
+        let mut writing = Writer::new(db, Arc::clone(&syncs));
         let (mut writer, mut readers) = (Pool::new(LINGER), Pool::new(Duration::ZERO));
         writer.spawn("pawl-writer", BATCH, move |tasks| writing.work(tasks)).map_err(no_thread)?;
         for _ in 0..READERS {
             let db = file::open_reader(&path).map_err(|error| file::explain(&path, error))?;
+            let db = Anchored::new(db, &anchor);
             let work = move |queries: Vec<Query>| queries.into_iter().for_each(|query| query(&db));
             readers.spawn("pawl-reader", 1, work).map_err(no_thread)?;
         }
+        anchor.check()?;
         Ok(Self { path, readers, writer, syncs })
     }
+}
+
+/// Opens the connection that writes, and notes which files it has.
+fn open_anchored(path: &Path) -> Result<Anchored, StoreError> {
+    file::create(path)?;
+    let main = Pinned::new(path.to_owned())?;
+    let db = file::open_writer(path)?;
+    Ok(Anchored::new(db, &Arc::new(Anchor::new(main)?)))
 }
 
 impl fmt::Debug for SqliteStore {
@@ -217,7 +233,14 @@ impl Store for SqliteStore {
         duration: Duration,
     ) -> Result<Vec<Due>, StoreError> {
         let millis = limits::check_lease(queues, limit, duration)?;
-        let queues: Arc<[String]> = queues.into();
+        let queues: Arc<[String]> = match poll::survey_size(queues) {
+            Some(size) => {
+                let survey =
+                    self.query(move |db| queries::occupied(db, system_time(), size)).await?;
+                poll::narrow(queues, &survey).into()
+            }
+            None => queues.into(),
+        };
         // Idle workers poll often, so they look before they take the write lock.
         let polled = Arc::clone(&queues);
         if self

@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, ops::Range};
 
 use rusqlite::{Connection, OptionalExtension, Params, Result, Row};
 
-use crate::{Commit, Due, LogEntry, Read, Record, Scan, StreamInfo, View, limits, system_time};
+use crate::{
+    Commit, Due, LogEntry, Read, Record, Scan, StreamInfo, View, limits, poll::Occupied,
+    system_time,
+};
 
 const HEAD: &str =
     "SELECT revision, log_len FROM revisions WHERE stream = ? ORDER BY revision DESC LIMIT 1";
@@ -14,6 +17,8 @@ const NEXT_STREAM: &str =
 const LOG: &str = "SELECT seq, bytes FROM log WHERE stream = ? AND seq > ? ORDER BY seq";
 const DUE: &str =
     "SELECT due, stream, key FROM outbox WHERE queue = ? AND due <= ? ORDER BY due, stream, key";
+const NEXT_QUEUE: &str =
+    "SELECT queue, due FROM outbox WHERE queue > ? ORDER BY queue, due LIMIT 1";
 /// Forwards, then in reverse.
 const RECORDS: [&str; 2] = [
     "SELECT stream, key, value FROM records WHERE stream = ? AND key >= ? AND key < ? ORDER BY key",
@@ -130,17 +135,30 @@ pub(super) fn streams(
     Ok(found)
 }
 
+/// Seeks from each queue to the next, over however many entries lie between.
+pub(super) fn occupied(db: &Connection, now: i64, limit: usize) -> Result<Vec<Occupied>> {
+    let mut next = db.prepare_cached(NEXT_QUEUE)?;
+    let mut found = Vec::<Occupied>::new();
+    let parse =
+        |row: &Row| Ok(Occupied { queue: row.get(0)?, is_due: row.get::<_, i64>(1)? <= now });
+    while found.len() < limit {
+        let after = found.last().map_or("", |last| &last.queue);
+        let Some(occupied) = next.query_row([after], parse).optional()? else { break };
+        found.push(occupied);
+    }
+    Ok(found)
+}
+
 pub(super) fn due(db: &Connection, queues: &[String], now: i64, limit: usize) -> Result<Vec<Due>> {
     let mut found = BTreeMap::<(i64, String, String), _>::new();
     for queue in queues {
         let entries = page(db, DUE, (queue, now), limit, |row| row.try_into())?;
         found.extend(entries.into_iter().map(|entry| (entry, queue)));
+        while found.len() > limit {
+            found.pop_last();
+        }
     }
-    Ok(found
-        .into_iter()
-        .take(limit)
-        .map(|((_, stream, key), queue)| Due::new(stream, key, queue))
-        .collect())
+    Ok(found.into_iter().map(|((_, stream, key), queue)| Due::new(stream, key, queue)).collect())
 }
 
 fn page<T>(
@@ -171,7 +189,9 @@ mod tests {
     fn every_query_seeks_an_index_and_sorts_nothing() {
         let db = Connection::open_in_memory().unwrap();
         db.execute_batch(include_str!("schema.sql")).unwrap();
-        for sql in [HEAD, VALUE, NEXT_STREAM, LOG, DUE].iter().chain(&RECORDS).chain(&LISTED) {
+        for sql in
+            [HEAD, VALUE, NEXT_STREAM, LOG, DUE, NEXT_QUEUE].iter().chain(&RECORDS).chain(&LISTED)
+        {
             let mut explain = db.prepare(&format!("EXPLAIN QUERY PLAN {sql}")).unwrap();
             let plan: Vec<String> =
                 explain.raw_query().mapped(|row| row.get(3)).collect::<Result<_>>().unwrap();

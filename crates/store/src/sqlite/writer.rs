@@ -1,18 +1,17 @@
 //! The one connection that writes, and how waiting jobs share its transactions.
 
-use std::{
-    path::PathBuf,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
 };
 
 use rusqlite::Connection;
 use tokio::sync::oneshot::Sender;
 
 use super::{
-    Task, file,
+    Task,
+    anchor::Anchored,
+    file,
     queries::{self, Head, execute, signed},
 };
 use crate::{Change, Commit, CommitError, Due, StoreError, Write, system_time};
@@ -52,16 +51,15 @@ enum Outcome {
 }
 
 pub(super) struct Writer {
-    db: Connection,
-    path: PathBuf,
+    db: Anchored,
     syncs: Arc<AtomicU64>,
     /// Whether `synchronous` is known to be `FULL`.
     syncing: bool,
 }
 
 impl Writer {
-    pub fn new(db: Connection, path: PathBuf, syncs: Arc<AtomicU64>) -> Self {
-        Self { db, path, syncs, syncing: false }
+    pub fn new(db: Anchored, syncs: Arc<AtomicU64>) -> Self {
+        Self { db, syncs, syncing: false }
     }
 
     /// Reads come first, so that none waits for a sync.
@@ -99,9 +97,9 @@ impl Writer {
                     return self.abandon(jobs, &self.explain(error), CommitError::NotWritten);
                 }
             };
-        if let Err(error) = execute(&self.db, "COMMIT", []) {
+        if let Err(error) = self.commit(changes) {
             // Even a conflict is unknown now, as it may rest on an earlier job of this transaction.
-            return self.abandon(jobs, &self.explain(error), CommitError::Unknown);
+            return self.abandon(jobs, &error, CommitError::Unknown);
         }
         if durable && self.db.total_changes() != changes {
             self.syncs.fetch_add(1, Ordering::Relaxed);
@@ -110,9 +108,21 @@ impl Writer {
     }
 
     fn begin(&mut self, durable: bool) -> Result<(), StoreError> {
-        let format = self.lock(durable).map_err(|error| self.explain(error))?;
+        let locked = self.lock(durable);
+        // After the lock, for which the wait can be long.
+        self.db.anchor.check()?;
+        let format = locked.map_err(|error| self.explain(error))?;
         // A newer version may have upgraded the file since this one opened it.
-        file::check_format(&self.path, format)
+        file::check_format(self.db.anchor.path(), format)
+    }
+
+    /// Succeeds only if the files were still in place after the sync.
+    fn commit(&self, changes_before: u64) -> Result<(), StoreError> {
+        if self.db.total_changes() != changes_before {
+            self.db.anchor.note_write();
+        }
+        let committed = execute(&self.db, "COMMIT", []).map_err(|error| self.explain(error));
+        self.db.anchor.check().and(committed)
     }
 
     /// Takes the write lock, and gives the file's format.
@@ -140,7 +150,7 @@ impl Writer {
     }
 
     fn explain(&self, error: rusqlite::Error) -> StoreError {
-        file::explain(&self.path, error)
+        file::explain(self.db.anchor.path(), error)
     }
 }
 
@@ -237,4 +247,21 @@ fn apply(
         }
     }
     execute(db, ADVANCE, (stream, signed(head.revision + 1), signed(head.log_len), token))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_transaction_during_which_the_file_vanishes_does_not_succeed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("store.db");
+        let mut writer = Writer::new(super::super::open_anchored(&path).unwrap(), Arc::default());
+        writer.begin(true).unwrap();
+        let changes = writer.db.total_changes();
+        execute(&writer.db, EXPIRE, [[0_u8; 16]]).unwrap();
+        std::fs::remove_file(&path).unwrap();
+        assert!(writer.commit(changes).unwrap_err().to_string().contains("was deleted"));
+    }
 }

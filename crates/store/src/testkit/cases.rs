@@ -129,6 +129,26 @@ pub async fn a_lease_ends(store: Subject) -> Checked {
     same("the revision", store.read(&Read::new().stream("a")).await?.revision("a"), 1)
 }
 
+/// Among more empty queues than occupied ones, and then among fewer.
+pub async fn a_lease_of_many_queues_takes_only_what_is_due(store: Subject) -> Checked {
+    let queues = Vec::from_iter((0..MAX_PAGE).map(|number| format!("q{number:04}")));
+    same("a lease of an empty outbox", store.lease(&queues, 9, HOUR).await?, vec![])?;
+    let mut commit = Commit::new();
+    let write = commit.write("a", 0);
+    for queue in &queues[..200] {
+        write.schedule(queue, queue, i64::MAX);
+    }
+    write.schedule("unwanted", "other", 0).schedule("second", "q0007", 2);
+    write.schedule("first", "q9999", 1).schedule("third", "q0000", 3).schedule("last", "q9950", 4);
+    store.commit(&commit).await?;
+    let due = vec![Due::new("a", "first", "q9999"), Due::new("a", "second", "q0007")];
+    same("a lease of all", store.lease(&queues, 2, HOUR).await?, due)?;
+    let due = vec![Due::new("a", "last", "q9950")];
+    same("a lease of the last hundred", store.lease(&queues[9900..], 9, HOUR).await?, due)?;
+    let due = vec![Due::new("a", "third", "q0000")];
+    same("a lease of the rest", store.lease(&queues, 9, HOUR).await?, due)
+}
+
 pub async fn limits_are_enforced(store: Subject) -> Checked {
     let mut commits = Vec::new();
     let mut add = |build: &dyn Fn(&mut Commit)| {

@@ -36,6 +36,7 @@ const CASES: &[(&str, Check)] = named![
     cases::a_repeated_commit_applies_once,
     cases::a_deadline_refuses_only_what_was_not_applied,
     cases::a_lease_ends,
+    cases::a_lease_of_many_queues_takes_only_what_is_due,
     cases::limits_are_enforced,
     races::one_of_many_rivals_wins,
     races::copies_in_flight_apply_once,
