@@ -13,7 +13,7 @@ use pawl_store::{CommitError, ErrorKind, PostgresStore, Store, settle};
 use tokio::{runtime::Handle, task::block_in_place, time::sleep};
 use xtask::postgres::{Server, psql, sql};
 
-use super::{append, expect_revision, fresh, refusal};
+use super::{address, append, expect_revision, fresh, refusal};
 
 /// An outside session locks a row, so that a commit stops while it relies on a shared stream.
 pub async fn a_stuck_commit_holds_up_only_its_rivals(server: &Server) -> Result<()> {
@@ -70,7 +70,7 @@ pub async fn commits_survive_a_crash_and_the_store_reconnects(server: &Server) -
 /// The worst moment to freeze: the server has the whole call, but not the message that ends it.
 pub async fn a_client_frozen_in_mid_commit_holds_no_lock(server: &Server) -> Result<()> {
     let (store, url) = fresh(server).await?;
-    let address = url.split(['@', '/']).nth(3).context("the URL has no address")?;
+    let address = address(&url)?;
     let relay = TcpListener::bind("127.0.0.1:0")?;
     let relayed = url.replace(address, &relay.local_addr()?.to_string()) + "?sslmode=disable";
     let upstream = TcpStream::connect(address)?;
