@@ -12,6 +12,8 @@ mod manual;
 mod mcp;
 mod openssh;
 mod policy_file;
+#[cfg(target_os = "linux")]
+mod power_loss;
 mod remote;
 mod site;
 mod terminal;
