@@ -38,7 +38,7 @@ enum Harm {
     Unclaimed,
     /// The change is `done`, and not in the target.
     DoneButAbsent,
-    /// Recovery wrote an effect that had left already.
+    /// Recovery wrote an effect that had left already, even if the cut or a person undid it.
     WrittenTwice,
 }
 
@@ -131,8 +131,13 @@ impl Trial {
             return vec![Harm::HalfWritten];
         }
         let Moment { live, answers, .. } = &self.moments[moment];
-        let Recovery { found, settled, is_sound, wrote, target: recovered } =
+        let mut reverted = image.clone();
+        reverted.insert(TARGET.into(), self.old.clone());
+        for image in [image, &reverted] {
             self.recoveries.entry(image.clone()).or_insert_with(|| recover(&self.site, image));
+        }
+        let Recovery { found, settled, is_sound, wrote, target: recovered } =
+            &self.recoveries[image];
         let had_left = live.read(TARGET) == Some(&self.new);
         let is_kept = |answer: &Value| {
             found["id"] == answer["id"] && (answer["status"] != "done" || found["status"] == "done")
@@ -144,7 +149,7 @@ impl Trial {
             (Harm::AnswerLost, !answers.iter().all(is_kept)),
             (Harm::Unclaimed, had_left && found["attempts"].as_u64().unwrap_or(0) == 0),
             (Harm::DoneButAbsent, is_absent(found, target) || is_absent(settled, Some(recovered))),
-            (Harm::WrittenTwice, *wrote && target == Some(&self.new)),
+            (Harm::WrittenTwice, had_left && (*wrote || self.recoveries[&reverted].wrote)),
         ]
         .into_iter()
         .filter_map(|(harm, is_done)| is_done.then_some(harm))
@@ -206,6 +211,7 @@ fn no_power_cut_does_harm_unless_a_sync_is_taken_away() {
         ("the store's folder", store_folder, Harm::AnswerLost),
         ("the new file", new_file, Harm::HalfWritten),
         ("the target's folder", target_folder, Harm::DoneButAbsent),
+        ("the target's folder", target_folder, Harm::WrittenTwice),
     ] {
         let caught = trial.find(plant, |found| found == harm);
         assert!(caught.is_some(), "with no sync of {name}, no cut ends in {harm:?}");
