@@ -51,7 +51,7 @@ impl Executor for CommandTarget {
             self.programs()
                 .map(|it| (&it.arguments, std::collections::BTreeSet::from_iter(&it.env))),
         );
-        Target::new(format!("command {:.1900}", self.apply.arguments.join(" ")))
+        Target::new(format!("command {:.1900}", self.apply.description()))
             .settings(&json!({ "programs": programs, "no_effect": self.no_effect }))
             .timeout(
                 self.programs()

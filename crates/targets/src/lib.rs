@@ -11,6 +11,8 @@ mod mcp;
 #[cfg(feature = "command")]
 mod program;
 #[cfg(any(feature = "command", feature = "http"))]
+mod secrets;
+#[cfg(any(feature = "command", feature = "http"))]
 mod wire;
 
 #[cfg(feature = "command")]

@@ -33,7 +33,7 @@ use tokio::{
 use crate::{
     InvalidTarget, Program,
     http::{SecretHeaders, parse_url, plain_client, shown},
-    program::{Group, blank, capture},
+    program::{Group, capture_tail},
     wire::{DEFAULT_TIMEOUT, MARGIN},
 };
 
@@ -245,8 +245,8 @@ impl Address {
     /// Errors tend to quote the credentials that failed. A content's `type` must stay what it is.
     fn blank_secrets(&self, error: &mut Value) {
         match (error, self) {
-            (Value::String(text), Self::Command(program)) => *text = blank(text, &program.env),
-            (Value::String(text), Self::Url(_, headers)) => *text = blank(text, headers.0.values()),
+            (Value::String(text), Self::Command(program)) => *text = program.blank(text),
+            (Value::String(text), Self::Url(url, headers)) => *text = headers.blank(url, text),
             (Value::Array(items), _) => items.iter_mut().for_each(|item| self.blank_secrets(item)),
             (Value::Object(members), _) => members
                 .iter_mut()
@@ -301,7 +301,7 @@ impl Address {
                     .ok_or_else(|| failed("it has no pipes".into()))?;
                 let last_words = tokio::spawn(async move {
                     let mut kept = Vec::new();
-                    capture(stderr, &mut kept).await;
+                    capture_tail(stderr, &mut kept).await;
                     kept
                 });
                 let transport =
@@ -378,7 +378,7 @@ impl Executor for UpstreamTool {
                 .timeout(self.upstream.timeout.saturating_add(STARTUP + MARGIN))
         };
         match &self.upstream.address {
-            Address::Command(program) => target(program.arguments.join(" ")).local(),
+            Address::Command(program) => target(program.description()).local(),
             Address::Url(url, _) => target(shown(url)),
         }
         .settings(&self.upstream.address.settings())

@@ -1,7 +1,7 @@
 //! Running another program: no shell, little environment, bounded time and output.
 
 use std::{
-    env,
+    env, fmt, io,
     os::unix::process::CommandExt,
     path::PathBuf,
     process::{ExitStatus, Stdio},
@@ -19,6 +19,7 @@ use tokio::{
 
 use crate::{
     InvalidTarget,
+    secrets::{Secrets, masked},
     wire::{DEFAULT_TIMEOUT, MAX_OUTPUT, secret},
 };
 
@@ -26,16 +27,27 @@ use crate::{
 const INHERITED: [&str; 3] = ["PATH", "HOME", "LANG"];
 /// How long output is still read after the exit: a daemon that it started may hold the pipes for good.
 const LINGER: Duration = Duration::from_millis(200);
+/// At least this many bytes are kept of the end of error output.
+const MAX_TAIL: usize = 64 << 10;
+/// The gate keeps the first 240 characters of why an outcome is unknown, and 500 of other texts.
+const MAX_STORY: usize = 240;
+#[cfg(any(feature = "mcp", test))]
+const LAST_WORDS: usize = 360;
 
 /// A list of arguments, run in a folder and a process group of its own, with only `PATH`, `HOME`,
 /// `LANG` and the variables that you name.
-#[derive(Debug, Clone, PartialEq, Eq)]
+///
+/// Approvers see the arguments, with whatever is recognised as a secret masked. Pass secrets through
+/// [`env`](Self::env), which needs no recognising.
+#[derive(Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Program {
     pub(crate) arguments: Vec<String>,
     pub(crate) env: Vec<String>,
     pub(crate) timeout: Duration,
     folder: PathBuf,
+    /// The first argument, masked.
+    name: String,
 }
 
 pub(crate) enum Ended {
@@ -100,11 +112,12 @@ impl Program {
         }
         let folder = std::path::absolute(folder.into().join("."))
             .map_err(|error| InvalidTarget(error.to_string()))?;
-        Ok(Self { arguments, env: Vec::new(), timeout: DEFAULT_TIMEOUT, folder })
+        let name = masked(&arguments[..1]);
+        Ok(Self { arguments, env: Vec::new(), timeout: DEFAULT_TIMEOUT, folder, name })
     }
 
-    /// Also passes these environment variables on. They must be set, and count as secrets: their
-    /// values are blanked in whatever is kept of the program's error output.
+    /// Also passes these environment variables on. They must be set. Each value that could be a
+    /// secret is blanked in whatever is kept of the program's error output.
     pub fn env(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { env: names.into_iter().map(Into::into).collect(), ..self }
     }
@@ -130,7 +143,7 @@ impl Program {
             })?,
             Err(_) => {
                 drop(Group::of(&child));
-                Err(format!("{name} was killed after {:?}", self.timeout).into())
+                Err(format!("{name} was killed after {:?}, its timeout", self.timeout).into())
             }
         }
     }
@@ -153,16 +166,18 @@ impl Program {
     }
 
     pub(crate) fn name(&self) -> &str {
-        self.arguments.first().map_or("", String::as_str)
+        &self.name
     }
 
     fn path(&self) -> PathBuf {
-        if self.name().contains('/') { self.folder.join(self.name()) } else { self.name().into() }
+        let first = self.arguments.first().map_or("", String::as_str);
+        if first.contains('/') { self.folder.join(first) } else { first.into() }
     }
 
     /// Whether its secrets are set, and it is there if it is named by a path.
     pub(crate) fn ready(&self) -> Result<(), String> {
-        if self.name().contains('/') && !self.path().is_file() {
+        let path = self.path();
+        if path.is_absolute() && !path.is_file() {
             return Err(format!("there is no program {}", self.name()));
         }
         self.env.iter().try_for_each(|name| secret(name).map(drop))
@@ -178,11 +193,23 @@ impl Program {
         Ok(command.into())
     }
 
+    /// The system says "No such file" of a missing folder, program and interpreter alike.
+    fn why_not_started(&self, error: &io::Error) -> String {
+        match error.kind() {
+            io::ErrorKind::NotFound if !self.folder.is_dir() => "its folder is gone".into(),
+            io::ErrorKind::NotFound if self.path().is_absolute() => {
+                "the interpreter that it names is missing".into()
+            }
+            io::ErrorKind::NotFound => "it is not on PATH, or its interpreter is missing".into(),
+            _ => error.to_string(),
+        }
+    }
+
     pub(crate) async fn run(&self, input: &[u8]) -> Ended {
         let name = self.name();
         let mut child = match self
             .command()
-            .and_then(|mut command| command.spawn().map_err(|error| error.to_string()))
+            .and_then(|mut command| command.spawn().map_err(|error| self.why_not_started(&error)))
         {
             Ok(child) => child,
             Err(why) => return Ended::NeverStarted(format!("{name} could not be started: {why}")),
@@ -195,7 +222,7 @@ impl Program {
                 tokio::join!(
                     feed(stdin, input),
                     capture(out, &mut stdout),
-                    capture(err, &mut stderr)
+                    capture_tail(err, &mut stderr)
                 )
             });
             let exit = async {
@@ -217,24 +244,92 @@ impl Program {
             Ok((Ok(status), _)) => Ended::Exited {
                 status,
                 stdout,
-                story: format!("{name} ended with {status}{}", self.last_words(&stderr)),
+                story: self.story(format_args!("ended with {status}"), &stderr),
             },
             Ok((Err(error), _)) => Ended::Lost(format!("{name} could not be waited for: {error}")),
             Err(_) => {
                 drop(group);
                 drop(timeout(LINGER, child.wait()).await);
-                Ended::Lost(format!("{name} was killed after {:?}", self.timeout))
+                let limit = self.timeout;
+                Ended::Lost(
+                    self.story(format_args!("was killed after {limit:?}, its timeout"), &stderr),
+                )
             }
         }
     }
 
-    /// The start of `stderr`. Secrets are blanked before it is cut, so no part of one is left.
+    /// The end of `stderr` after a colon, or nothing if it is empty.
+    #[cfg(any(feature = "mcp", test))]
     pub(crate) fn last_words(&self, stderr: &[u8]) -> String {
-        let text = blank(&String::from_utf8_lossy(stderr), &self.env);
+        self.last_words_within(stderr, LAST_WORDS)
+    }
+
+    /// Secrets are blanked before it is cut, so no part of one is left.
+    fn last_words_within(&self, stderr: &[u8], room: usize) -> String {
+        let text = String::from_utf8_lossy(stderr);
+        let may_be_cut = stderr.len() >= MAX_TAIL;
+        let text = if may_be_cut { self.secrets().blank_tail(&text) } else { self.blank(&text) };
         match text.trim() {
             "" => String::new(),
-            text => format!(": {text:.200}"),
+            text => format!(": {}", ending(text, room.saturating_sub(": ".len()))),
         }
+    }
+
+    /// What became of it, and as much of its error output as the gate will keep.
+    fn story(&self, what: fmt::Arguments<'_>, stderr: &[u8]) -> String {
+        let told = format!("{} {what}", ending(self.name(), MAX_STORY / 4));
+        let room = MAX_STORY.saturating_sub(told.chars().count());
+        told + &self.last_words_within(stderr, room)
+    }
+
+    /// Its arguments as approvers, notices and exports show them: with secrets masked.
+    pub(crate) fn description(&self) -> String {
+        masked(&self.arguments)
+    }
+
+    /// `text`, with `***` for each secret in its arguments or in the variables that it is passed.
+    pub(crate) fn blank(&self, text: &str) -> String {
+        self.secrets().blank(text)
+    }
+
+    fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        secrets.add_arguments(&self.arguments);
+        for name in &self.env {
+            if let Ok(value) = secret(name) {
+                secrets.add_named(name, &value);
+            }
+        }
+        secrets
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Program")
+            .field("arguments", &self.description())
+            .field("env", &self.env)
+            .field("timeout", &self.timeout)
+            .field("folder", &self.folder)
+            .finish()
+    }
+}
+
+/// The end of `text`, in at most `room` characters. A last line that is too long loses its middle,
+/// since it begins with the kind of error.
+fn ending(text: &str, room: usize) -> String {
+    let last = |count: usize| {
+        let start = text.char_indices().rev().take(count).last().map_or(text.len(), |(at, _)| at);
+        &text[start..]
+    };
+    let line = text.lines().last().unwrap_or_default();
+    if last(room).len() == text.len() {
+        text.into()
+    } else if line.chars().count() < room {
+        format!("…{}", last(room - 1))
+    } else {
+        let head = room / 2;
+        format!("{line:.head$}…{}", last((room - head).saturating_sub(1)))
     }
 }
 
@@ -245,24 +340,77 @@ async fn feed(stdin: Option<ChildStdin>, input: &[u8]) {
     }
 }
 
-/// `text`, with the secret in each of these environment variables as `***`. The last word of a value
-/// counts too, which is the token of `Bearer TOKEN`.
-pub(crate) fn blank<'v>(text: &str, variables: impl IntoIterator<Item = &'v String>) -> String {
-    let values = Vec::from_iter(variables.into_iter().filter_map(|name| secret(name).ok()));
-    let mut secrets = Vec::from_iter(
-        values
-            .iter()
-            .flat_map(|value| value.split_whitespace().last().map(|word| [value.trim(), word]))
-            .flatten(),
-    );
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"))
-}
-
 /// Keeps one byte more than is allowed, and drains the rest so that the writer never blocks.
 pub(crate) async fn capture(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
     if let Some(mut pipe) = pipe {
         drop((&mut pipe).take(MAX_OUTPUT as u64 + 1).read_to_end(kept).await);
         drop(tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await);
+    }
+}
+
+/// Reads to the end, and keeps the last 64 to 128 KiB. What is kept is whole whenever it is dropped.
+pub(crate) async fn capture_tail(pipe: Option<impl AsyncRead + Unpin>, kept: &mut Vec<u8>) {
+    let Some(mut pipe) = pipe else { return };
+    let mut chunk = vec![0; 8 << 10];
+    while let Ok(length @ 1..) = pipe.read(&mut chunk).await {
+        if kept.len() + length > 2 * MAX_TAIL {
+            kept.drain(..kept.len() - MAX_TAIL);
+        }
+        kept.extend_from_slice(&chunk[..length]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn program(arguments: &[&str]) -> Program {
+        Program::new(".", arguments.iter().copied()).unwrap()
+    }
+
+    async fn tail_of(output: &str) -> Vec<u8> {
+        let mut kept = Vec::new();
+        capture_tail(Some(output.as_bytes()), &mut kept).await;
+        kept
+    }
+
+    #[tokio::test]
+    async fn the_last_line_of_any_amount_of_error_output_is_kept_in_bounded_memory() {
+        for frames in [0, 20, 200_000] {
+            let output = "  File \"é.py\", line 1\n".repeat(frames) + "KeyError: 'HOST'\n";
+            let kept = tail_of(&output).await;
+            let words = program(&["server"]).last_words(&kept);
+            assert!(kept.len() <= 2 * MAX_TAIL && words.chars().count() <= LAST_WORDS);
+            assert!(words.ends_with("KeyError: 'HOST'"), "{words}");
+        }
+    }
+
+    #[test]
+    fn a_last_line_that_is_too_long_keeps_both_its_ends() {
+        let output = format!("first\nValueError: {} is too long", "é".repeat(999));
+        let words = program(&["server"]).last_words(output.as_bytes());
+        assert!(words.starts_with(": ValueError: é") && words.ends_with("é is too long"));
+        assert_eq!(words.chars().count(), LAST_WORDS);
+    }
+
+    #[test]
+    fn no_cut_leaves_a_part_of_a_secret() {
+        let secret = "ZZZéZZZZZZZZ";
+        let program = program(&["server", "--password", secret]);
+        for padding in LAST_WORDS - 20..LAST_WORDS {
+            let output = format!("before {secret}\n{}", "-".repeat(padding));
+            assert!(!program.last_words(output.as_bytes()).contains('Z'));
+        }
+        for lost in 0..secret.len() {
+            let tail = [&secret.as_bytes()[lost..], &[b' '; MAX_TAIL]].concat();
+            assert!(!program.last_words(&tail).contains('Z'));
+        }
+    }
+
+    #[tokio::test]
+    async fn errors_and_debugging_show_no_secret_of_the_arguments() {
+        let program = program(&["TOKEN=hunter2 ./deploy"]);
+        let error = program.output().await.unwrap_err();
+        assert!(!format!("{program:?} {error}").contains("hunter2"), "{program:?} {error}");
     }
 }

@@ -125,3 +125,34 @@ fn a_process_without_the_secret_claims_nothing_and_the_secret_is_kept_nowhere() 
     assert!(text(&site.expect(3, &["run"])[0]["detail"]).ends_with("bad token ***"));
     site.sh("pawl export --with-values > evidence; ! grep -r hunter2 .").says(0, &[]);
 }
+
+#[test]
+fn a_secret_in_the_arguments_is_kept_nowhere_and_still_tells_one_target_from_another() {
+    let site = Site::with_target(
+        r#"command = ["sh", "-c", "echo no entry to $0 >&2; exit 2", "postgres://app:hunter2@db.invalid"]
+        no_effect = [2]"#,
+    );
+    let request = site.approve_expecting(3, &site.propose("3"), &[]);
+    assert!(text(&request["detail"]).ends_with("no entry to postgres://app:***@db.invalid"));
+    site.sh("pawl export --with-values > evidence; grep 'app:[*]*@db' evidence").says(0, &[]);
+    site.sh("grep hunter2 pawl.db* evidence").says(1, &[]);
+
+    let waiting = site.propose("4");
+    site.edit(|policy| policy.replace("hunter2", "hunter3"));
+    site.expect(0, &["apply-policy"]);
+    assert_eq!(site.show(&waiting)["status"], "stale");
+}
+
+#[test]
+fn the_last_line_of_a_long_error_reaches_the_request_with_plain_settings_intact() {
+    let script = "yes '  File \"apply.py\", line 1' | head -n 90000 >&2
+        echo \"KeyError: id 1041 in $NODE_ENV, $PIN\" >&2; exit 1";
+    let mut site = site(script, r#"env = ["X", "NODE_ENV", "PIN"]"#);
+    site.env.extend([("X", "1".into()), ("NODE_ENV", "production".into()), ("PIN", "41".into())]);
+    let request = site.approve_expecting(3, &site.propose("3"), &[]);
+    assert_eq!(request["status"], "unknown");
+    assert!(
+        text(&request["detail"]).contains("KeyError: id 1041 in production, ***;"),
+        "{request}"
+    );
+}

@@ -1,7 +1,11 @@
 //! A target that is an HTTP service.
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     collections::BTreeMap,
+    fmt,
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -9,13 +13,14 @@ use std::{
 use pawl_control::{Cause, Values};
 use pawl_gate::{Claim, Effect, Executor, Observation, Target, async_trait};
 use reqwest::{
-    Client, ClientBuilder, Method, RequestBuilder, Url,
+    Client, ClientBuilder, Method, RequestBuilder, StatusCode, Url,
     header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use serde_json::json;
 
 use crate::{
     InvalidTarget,
+    secrets::{Secrets, masked},
     wire::{self, DEFAULT_TIMEOUT, MARGIN, MAX_OUTPUT, secret},
 };
 
@@ -23,7 +28,7 @@ use crate::{
 ///
 /// It is contained, follows no redirect, uses no proxy and retries nothing by itself. Only a request
 /// whose connection was never made counts as not submitted. No response body is kept.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[must_use]
 pub struct HttpTarget {
     url: Url,
@@ -65,6 +70,16 @@ impl SecretHeaders {
         };
         self.0.iter().map(read).collect()
     }
+
+    /// `text`, with `***` for the value of each header and for each secret in `url`.
+    pub(crate) fn blank(&self, url: &Url, text: &str) -> String {
+        let mut secrets = Secrets::default();
+        secrets.add_url(url.as_str());
+        for value in self.0.values().filter_map(|variable| secret(variable).ok()) {
+            secrets.add(&value);
+        }
+        secrets.blank(text)
+    }
 }
 
 pub(crate) fn parse_url(url: &str) -> Result<Url, InvalidTarget> {
@@ -81,9 +96,12 @@ pub(crate) fn parse_url(url: &str) -> Result<Url, InvalidTarget> {
     Ok(url)
 }
 
-/// The URL as approvers and errors show it: without its query, where people put secrets.
+/// The URL as approvers and errors show it: without its query, where people put secrets, and with
+/// the tokens in its path masked.
 pub(crate) fn shown(url: &Url) -> String {
-    format!("{}{:.1500}", url.origin().ascii_serialization(), url.path())
+    let origin = url.origin().ascii_serialization();
+    let shown = masked(&[format!("{origin}{}", url.path())]);
+    format!("{shown:.*}", origin.len() + 1500)
 }
 
 /// A client that sends each request once, to the address that it names.
@@ -100,6 +118,8 @@ pub(crate) fn plain_client<'u>(urls: impl IntoIterator<Item = &'u Url>) -> Clien
         .redirect(reqwest::redirect::Policy::none())
         .retry(reqwest::retry::never())
         .no_proxy()
+        // Another crate in the build may turn HTTP/2 on, whose connections are shared.
+        .http1_only()
         // A kept connection may be closing as it is used, which would make a sure failure unknown.
         .pool_max_idle_per_host(0)
 }
@@ -111,6 +131,11 @@ fn explain(error: reqwest::Error) -> String {
         std::iter::successors(Some(first), |error| error.source()).map(ToString::to_string),
     )
     .join(": ")
+}
+
+fn answered(status: StatusCode) -> String {
+    let note = if status.is_redirection() { ", and no redirect is followed" } else { "" };
+    format!("answered {status}{note}")
 }
 
 impl HttpTarget {
@@ -129,7 +154,7 @@ impl HttpTarget {
 
     /// A URL whose GET gives the present values as one JSON object by field. It gets the same headers.
     pub fn observed_by(self, url: &str) -> Result<Self, InvalidTarget> {
-        Ok(Self { observe: Some(parse_url(url)?), ..self })
+        Ok(Self { observe: Some(parse_url(url)?), client: Arc::default(), ..self })
     }
 
     /// Sends `header` with the value that the environment variable `variable` has at the time.
@@ -149,19 +174,64 @@ impl HttpTarget {
         Self { timeout, client: Arc::default(), ..self }
     }
 
+    fn build_client(&self, builder: ClientBuilder) -> Result<Client, String> {
+        // Only the timeout for connecting says that nothing was sent, so it must fire first.
+        builder.timeout(self.timeout).connect_timeout(self.timeout / 2).build().map_err(explain)
+    }
+
     fn request(&self, method: Method, url: &Url) -> Result<RequestBuilder, String> {
         let client = self.client.get_or_init(|| {
-            plain_client([&self.url].into_iter().chain(&self.observe))
-                .timeout(self.timeout)
-                .connect_timeout(self.timeout / 2)
-                .build()
-                .map_err(explain)
+            self.build_client(plain_client([&self.url].into_iter().chain(&self.observe)))
         });
         Ok(client
             .clone()?
             .request(method, url.clone())
             .header(ACCEPT, "application/json")
             .headers(self.headers.read()?))
+    }
+
+    async fn post(&self, key: &str, document: Vec<u8>) -> Observation {
+        let request = match self.request(Method::POST, &self.url) {
+            Ok(request) => {
+                request.header(CONTENT_TYPE, "application/json").header("Idempotency-Key", key)
+            }
+            Err(why) => return Observation::NotSubmitted(why),
+        };
+        match request.body(document).send().await.map(|response| response.status()) {
+            Ok(status) if status.is_success() => Observation::Done(None),
+            Ok(status) if self.no_effect.contains(&status.as_u16()) => {
+                Observation::NoEffect(format!("the service {}", answered(status)))
+            }
+            Ok(status) => Observation::Unknown(format!("the service {}", answered(status))),
+            Err(error) if error.is_connect() => {
+                Observation::NotSubmitted(self.why(&self.url, error))
+            }
+            Err(error) => Observation::Unknown(self.why(&self.url, error)),
+        }
+    }
+
+    /// The cause of `error`, with the limit if it is a timeout.
+    fn why(&self, url: &Url, error: reqwest::Error) -> String {
+        let limit = match (error.is_timeout(), error.is_connect()) {
+            (true, true) => {
+                format!("; connecting may take {:?}, half the timeout", self.timeout / 2)
+            }
+            (true, false) => format!("; the timeout is {:?}", self.timeout),
+            (false, _) => String::new(),
+        };
+        self.headers.blank(url, &explain(error)) + &limit
+    }
+}
+
+impl fmt::Debug for HttpTarget {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HttpTarget")
+            .field("url", &shown(&self.url))
+            .field("observe", &self.observe.as_ref().map(shown))
+            .field("headers", &self.headers.0)
+            .field("no_effect", &self.no_effect)
+            .field("timeout", &self.timeout)
+            .finish_non_exhaustive()
     }
 }
 
@@ -181,32 +251,19 @@ impl Executor for HttpTarget {
     }
 
     async fn dispatch(&self, _: Claim, effect: &Effect) -> Observation {
-        let request = match self.request(Method::POST, &self.url) {
-            Ok(request) => request
-                .header(CONTENT_TYPE, "application/json")
-                .header("Idempotency-Key", effect.id.to_string()),
-            Err(why) => return Observation::NotSubmitted(why),
-        };
-        match request.body(wire::document(effect)).send().await.map(|response| response.status()) {
-            Ok(status) if status.is_success() => Observation::Done(None),
-            Ok(status) if self.no_effect.contains(&status.as_u16()) => {
-                Observation::NoEffect(format!("the service answered {status}"))
-            }
-            Ok(status) => Observation::Unknown(format!("the service answered {status}")),
-            Err(error) if error.is_connect() => Observation::NotSubmitted(explain(error)),
-            Err(error) => Observation::Unknown(explain(error)),
-        }
+        self.post(&effect.id.to_string(), wire::document(effect)).await
     }
 
     async fn observe(&self) -> Result<Option<Values>, Cause> {
         let Some(url) = &self.observe else { return Ok(None) };
-        let mut response = self.request(Method::GET, url)?.send().await.map_err(explain)?;
+        let why = |error| self.why(url, error);
+        let mut response = self.request(Method::GET, url)?.send().await.map_err(why)?;
         if !response.status().is_success() {
-            return Err(format!("{} answered {}", shown(url), response.status()).into());
+            return Err(format!("{} {}", shown(url), answered(response.status())).into());
         }
         let mut body = Vec::new();
         while body.len() <= MAX_OUTPUT
-            && let Some(chunk) = response.chunk().await.map_err(explain)?
+            && let Some(chunk) = response.chunk().await.map_err(why)?
         {
             body.extend_from_slice(&chunk);
         }
