@@ -1,40 +1,38 @@
-//! Reading a file, and replacing it atomically under a lock.
+//! Reading a file, locking it, and drafting the file that replaces it.
 
 use std::{
     ffi::OsString,
     fs::{self, File, TryLockError},
     io::{self, Read, Write},
-    os::unix::fs::{MetadataExt, OpenOptionsExt, fchown},
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
     time::Duration,
 };
 
-const MAX_BYTES: u64 = 16 << 20;
+pub(super) const MAX_BYTES: usize = 16 << 20;
 
 pub(super) fn read(path: &Path) -> io::Result<String> {
     // Opening a pipe would block, so look first.
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() || metadata.len() > MAX_BYTES {
-        return Err(io::Error::other("it is not a regular file of at most 16 MiB"));
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
     }
-    io::read_to_string(File::open(path)?.take(2 * MAX_BYTES))
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > MAX_BYTES {
+        return Err(io::Error::other("it is over 16 MiB"));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        io::Error::other(format!("it is not UTF-8 at byte {}", error.utf8_error().valid_up_to()))
+    })
 }
 
-/// The lock beside a file, held until this is dropped or its process dies.
-pub(super) struct Locked {
-    /// With links resolved, so that the file is replaced and a link to it stays.
-    pub(super) path: PathBuf,
-    _lock: File,
+/// Puts what was being done before an error, which names no file.
+pub(super) fn during(what: &str) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{what}: {error}"))
 }
 
-/// How far a replacement got before it failed.
-pub(super) enum Failed {
-    Untouched(io::Error),
-    /// The file is replaced, but that might not survive a loss of power.
-    Unsynced(io::Error),
-}
-
-fn beside(path: &Path, ending: &str) -> PathBuf {
+/// The hidden file `.NAME` and `ending`, in the folder of `path`.
+pub(super) fn beside(path: &Path, ending: &str) -> PathBuf {
     path.with_file_name(OsString::from_iter([
         ".".as_ref(),
         path.file_name().unwrap_or_default(),
@@ -42,51 +40,105 @@ fn beside(path: &Path, ending: &str) -> PathBuf {
     ]))
 }
 
+pub(super) fn sync_folder_of(path: &Path) -> io::Result<()> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    File::open(folder.unwrap_or(Path::new(".")))
+        .and_then(|folder| folder.sync_all())
+        .map_err(during("its folder cannot be synced"))
+}
+
+/// Differs after any change to a file's content or to who may use it, as far as its clock can tell.
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Version {
+    inode: u64,
+    size: u64,
+    changed: (i64, i64),
+}
+
+impl Version {
+    pub(super) fn of(path: &Path) -> io::Result<Self> {
+        let file = fs::metadata(path)?;
+        Ok(Self {
+            inode: file.ino(),
+            size: file.size(),
+            changed: (file.ctime(), file.ctime_nsec()),
+        })
+    }
+
+    /// Editors take no lock, and what they saved since this version must not be written over.
+    pub(super) fn require_at(&self, path: &Path) -> io::Result<()> {
+        if Self::of(path)? != *self {
+            return Err(io::Error::other("it was edited while the change was being written"));
+        }
+        Ok(())
+    }
+}
+
+/// The lock beside a file, held until this is dropped or its process dies.
+pub(super) struct Locked {
+    /// With links resolved, so that the file is replaced and a link to it stays.
+    pub(super) path: PathBuf,
+    /// The name that was asked for, if that is a link.
+    pub(super) link: Option<PathBuf>,
+    lock: File,
+}
+
 impl Locked {
     /// Waits up to five seconds. The lock file stays: removing it would let two hold "the" lock.
-    pub(super) async fn take(path: PathBuf) -> io::Result<Self> {
+    pub(super) async fn take(named: PathBuf) -> io::Result<Self> {
         let open = move || -> io::Result<_> {
-            let path = fs::canonicalize(path)?;
+            let path = fs::canonicalize(&named)?;
             let lock = beside(&path, ".pawl-lock");
-            Ok((
-                File::open(&lock)
-                    .or_else(|_| File::options().append(true).create(true).open(&lock))?,
-                path,
-            ))
+            let lock = File::open(&lock)
+                .or_else(|_| File::options().append(true).create(true).open(&lock))
+                .map_err(during("its lock file cannot be opened or made"))?;
+            Ok(Self { path, link: named.is_symlink().then_some(named), lock })
         };
-        let (lock, path) = tokio::task::spawn_blocking(open).await??;
+        let opened = tokio::task::spawn_blocking(open).await??;
         for _ in 0..500 {
-            match lock.try_lock() {
-                Ok(()) => return Ok(Self { path, _lock: lock }),
+            match opened.lock.try_lock() {
+                Ok(()) => return Ok(opened),
                 Err(TryLockError::WouldBlock) => {
                     tokio::time::sleep(Duration::from_millis(10)).await
                 }
-                Err(TryLockError::Error(error)) => return Err(error),
+                Err(TryLockError::Error(error)) => {
+                    return Err(during("it cannot be locked")(error));
+                }
             }
         }
-        Err(io::Error::other("another worker holds its lock"))
+        Err(io::Error::other("another worker has held its lock for over 5 s"))
+    }
+}
+
+/// A file that only its owner can read, and that is removed unless it is renamed.
+pub(super) struct Draft {
+    pub(super) file: File,
+    path: Option<PathBuf>,
+}
+
+impl Draft {
+    pub(super) fn write(path: PathBuf, text: &str) -> io::Result<Self> {
+        // A killed worker may have left one.
+        drop(fs::remove_file(&path));
+        let file = File::options().write(true).create_new(true).mode(0o600).open(&path)?;
+        let mut draft = Self { file, path: Some(path) };
+        draft.file.write_all(text.as_bytes())?;
+        Ok(draft)
     }
 
-    pub(super) fn replace(&self, text: &str) -> Result<(), Failed> {
-        let draft = beside(&self.path, ".pawl-new");
-        let write = || {
-            let old = fs::metadata(&self.path)?;
-            // A killed worker may have left one.
-            drop(fs::remove_file(&draft));
-            let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-            file.write_all(text.as_bytes())?;
-            // Only root may give a file away, but its group decides who else can read it.
-            fchown(&file, Some(old.uid()), Some(old.gid()))
-                .or_else(|_| fchown(&file, None, Some(old.gid())))?;
-            file.set_permissions(old.permissions())?;
-            file.sync_all()?;
-            fs::rename(&draft, &self.path)
-        };
-        write().inspect_err(|_| drop(fs::remove_file(&draft))).map_err(Failed::Untouched)?;
-        self.sync_folder().map_err(Failed::Unsynced)
+    pub(super) fn rename_to(mut self, place: &Path) -> io::Result<()> {
+        if let Some(path) = &self.path {
+            fs::rename(path, place)?;
+        }
+        self.path = None;
+        Ok(())
     }
+}
 
-    pub(super) fn sync_folder(&self) -> io::Result<()> {
-        File::open(self.path.parent().unwrap_or(Path::new("/")))?.sync_all()
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if let Some(path) = &self.path {
+            drop(fs::remove_file(path));
+        }
     }
 }

@@ -1,15 +1,21 @@
 //! A target that is a TOML or JSON file.
 
+mod access;
 mod disk;
+mod mark;
 mod syntax;
 
 use std::{
     collections::BTreeMap,
     fmt::Display,
+    fs::File,
+    io,
     path::{Path, PathBuf},
 };
 
-use disk::{Failed, Locked};
+use access::Access;
+use disk::{Draft, Locked, MAX_BYTES, Version, beside, during, sync_folder_of};
+use mark::Mark;
 use pawl_control::{Cause, Field, FieldChange, FieldType, Values};
 use pawl_gate::{Claim, Effect, Executor, Finding, Observation, Target, async_trait};
 use serde_json::json;
@@ -18,11 +24,13 @@ use tokio::task::spawn_blocking;
 
 use crate::InvalidTarget;
 
-/// Changes values in a UTF-8 file of at most 16 MiB, and keeps every other byte, its mode and group,
-/// and any symbolic link to it. The file is replaced atomically, and synced.
+/// Changes values in a UTF-8 file of at most 16 MiB, and keeps every other byte and any symbolic
+/// link to it. The file is replaced atomically, and synced. It keeps its owner, group, mode and
+/// extended attributes, which on Linux hold its access list, or else the change fails.
 ///
-/// It is fenced by a lock on `.NAME.pawl-lock` beside the file, so its folder must be writable.
-/// Editors do not take that lock: an edit saved during the few milliseconds of a write can be lost.
+/// It is fenced by a lock on `.NAME.pawl-lock` beside the file, so its folder must be writable. An
+/// attempt leaves `.NAME.SCENARIO.pawl-mark` there before it lands, and is never repeated after that.
+/// Editors do not take that lock: an edit saved in the very instant of the replacement can be lost.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct FileTarget {
@@ -111,30 +119,77 @@ impl FileTarget {
         Some(text)
     }
 
-    fn write(&self, locked: &Locked, effect: &Effect) -> Observation {
-        let (text, before) = match self.read(&locked.path) {
-            Ok(read) => read,
-            Err(why) => return Observation::NotSubmitted(why),
-        };
-        if let Some(drift) = effect.drift_in(&before) {
-            return Observation::Drift(drift);
+    /// The file's text with the effect's changes, or why there is to be no write.
+    fn edited(&self, locked: &Locked, effect: &Effect) -> Result<String, Observation> {
+        let refused = |why: &str| Observation::NoEffect(self.fault(why));
+        let (mut text, mut wanted) = self.read(&locked.path).map_err(Observation::NotSubmitted)?;
+        if let Some(drift) = effect.drift_in(&wanted) {
+            return Err(Observation::Drift(drift));
+        } else if effect.changes.is_empty() {
+            return Err(refused("a file takes changes, and no calls"));
         }
-        // What is about to be written must read back as just this change.
-        let wanted = effect
-            .changes
-            .iter()
-            .fold(before, |values, it| values.with(it.field.clone(), it.after.clone()));
-        let edited = effect.changes.iter().try_fold(text, |text, change| self.edit(text, change));
-        let Some(text) = edited.filter(|text| {
-            !effect.changes.is_empty() && self.values_in(text).as_ref() == Ok(&wanted)
-        }) else {
-            return Observation::NoEffect(self.fault("it cannot hold that value"));
-        };
-        match locked.replace(&text) {
-            Ok(()) => Observation::Done(None),
-            Err(Failed::Untouched(error)) => Observation::NotSubmitted(self.fault(error)),
-            Err(Failed::Unsynced(error)) => Observation::Unknown(self.fault(error)),
+        for change in &effect.changes {
+            wanted = wanted.with(change.field.clone(), change.after.clone());
+            // What is about to be written must read back as just this change.
+            text = self
+                .edit(text, change)
+                .filter(|text| self.values_in(text).as_ref() == Ok(&wanted))
+                .ok_or_else(|| {
+                    refused(&format!(
+                        "that value of {} would not read back as written",
+                        change.field
+                    ))
+                })?;
         }
+        if text.len() > MAX_BYTES {
+            return Err(refused("it would grow to over 16 MiB"));
+        }
+        Ok(text)
+    }
+
+    /// The file that is to replace it, complete and synced.
+    fn draft(&self, path: &Path, text: &str, access: &Access) -> Result<Draft, Observation> {
+        let unwritten = |error| self.untouched(during("its new copy cannot be written")(error));
+        let draft = Draft::write(beside(path, ".pawl-new"), text).map_err(unwritten)?;
+        access.give_to(&draft.file).map_err(|why| Observation::NoEffect(self.fault(why)))?;
+        draft.file.sync_all().map_err(unwritten)?;
+        Ok(draft)
+    }
+
+    fn untouched(&self, error: io::Error) -> Observation {
+        Observation::NotSubmitted(self.fault(error))
+    }
+
+    fn write(&self, locked: &Locked, effect: &Effect) -> Result<(), Observation> {
+        let version = Version::of(&locked.path).map_err(|error| self.untouched(error))?;
+        let text = self.edited(locked, effect)?;
+        let old = File::open(&locked.path).map_err(|error| self.untouched(error))?;
+        let access = Access::of(&old).map_err(|why| Observation::NoEffect(self.fault(why)))?;
+        let draft = self.draft(&locked.path, &text, &access)?;
+        // A worker that dies between its mark and its rename needs a person, so all else is done by now.
+        Mark::of(effect, locked).leave().map_err(|error| self.untouched(error))?;
+        version.require_at(&locked.path).map_err(|error| self.untouched(error))?;
+        draft
+            .rename_to(&locked.path)
+            .map_err(|error| self.untouched(during("it cannot be replaced")(error)))?;
+        sync_folder_of(&locked.path).map_err(|error| Observation::Unknown(self.fault(error)))
+    }
+
+    fn look(&self, locked: &Locked, effect: &Effect) -> Result<Finding, String> {
+        // The lost worker may have died between its rename and its sync.
+        sync_folder_of(&locked.path).map_err(|error| self.fault(error))?;
+        let (_, values) = self.read(&locked.path)?;
+        let finding = effect.find_in(&values);
+        if finding == Finding::Absent
+            && let Some(mark) =
+                Mark::of(effect, locked).find().map_err(|error| self.fault(error))?
+        {
+            return Err(self.fault(format_args!(
+                "it holds the old value, but the attempt left its mark, so it may have landed and \
+                 been undone; see {mark}"
+            )));
+        }
+        Ok(finding)
     }
 }
 
@@ -153,7 +208,7 @@ impl Executor for FileTarget {
     async fn dispatch(&self, claim: Claim, effect: &Effect) -> Observation {
         let locked = match Locked::take(self.path.clone()).await {
             Ok(locked) => locked,
-            Err(error) => return Observation::NotSubmitted(self.fault(error)),
+            Err(error) => return self.untouched(error),
         };
         // The fence: whoever recovers has ended the claim first, and looks only under this lock.
         if !claim.is_live().await {
@@ -161,9 +216,11 @@ impl Executor for FileTarget {
         }
         // The thread owns the lock, so it is held to the end even if this call is dropped.
         let (this, effect) = (self.clone(), effect.clone());
-        spawn_blocking(move || this.write(&locked, &effect))
-            .await
-            .unwrap_or_else(|error| Observation::Unknown(error.to_string()))
+        match spawn_blocking(move || this.write(&locked, &effect)).await {
+            Ok(Ok(())) => Observation::Done(None),
+            Ok(Err(observation)) => observation,
+            Err(error) => Observation::Unknown(error.to_string()),
+        }
     }
 
     async fn observe(&self) -> Result<Option<Values>, Cause> {
@@ -172,20 +229,49 @@ impl Executor for FileTarget {
     }
 
     async fn recover(&self, effect: &Effect) -> Finding {
-        let look = async {
-            let (this, locked) = (
-                self.clone(),
-                Locked::take(self.path.clone()).await.map_err(|error| self.fault(error))?,
-            );
-            // The lost worker may have died between its rename and its sync.
-            let look = move || {
-                locked
-                    .sync_folder()
-                    .map_err(|error| this.fault(error))
-                    .and_then(|()| this.read(&locked.path))
-            };
-            spawn_blocking(look).await.map_err(|error| error.to_string())?
+        let locked = match Locked::take(self.path.clone()).await {
+            Ok(locked) => locked,
+            Err(error) => return Finding::Inconclusive(self.fault(error)),
         };
-        look.await.map_or_else(Finding::Inconclusive, |(_, values)| effect.find_in(&values))
+        let (this, effect) = (self.clone(), effect.clone());
+        match spawn_blocking(move || this.look(&locked, &effect)).await {
+            Ok(looked) => looked.unwrap_or_else(Finding::Inconclusive),
+            Err(error) => Finding::Inconclusive(error.to_string()),
+        }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_in_place_or_by_a_new_file_is_another_version() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.toml");
+        std::fs::write(&path, "v = 1").unwrap();
+        let first = Version::of(&path).unwrap();
+        first.require_at(&path).unwrap();
+
+        std::fs::write(&path, "v = 16").unwrap();
+        assert!(first.require_at(&path).is_err());
+        let second = Version::of(&path).unwrap();
+        Draft::write(beside(&path, ".swap"), "v = 17").unwrap().rename_to(&path).unwrap();
+        assert!(second.require_at(&path).is_err());
+    }
+
+    #[test]
+    fn access_that_cannot_be_kept_fails_the_change_and_leaves_nothing_behind() {
+        let folder = tempfile::tempdir().unwrap();
+        let target = FileTarget::new(folder.path(), "a.toml").unwrap();
+        let mut access = Access::of(&File::create(&target.path).unwrap()).unwrap();
+        // No user may set this, root included.
+        access.attributes.insert(b"system.posix_acl_access".into(), b"no list".into());
+
+        let Err(Observation::NoEffect(why)) = target.draft(&target.path, "v = 7", &access) else {
+            unreachable!("it was not refused")
+        };
+        assert!(why.contains("its attribute system.posix_acl_access cannot be kept: "), "{why}");
+        assert_eq!(std::fs::read_dir(&folder).unwrap().count(), 1);
     }
 }
