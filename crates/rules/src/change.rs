@@ -1,14 +1,15 @@
 //! Rules for changes to a scenario.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
-use cel::Value;
 use pawl_control::{Assessment, Field, FieldType, Question, Risk, Scalar};
 
 use crate::{
     Rule, RuleError,
-    check::{Problem, Type},
+    eval::{Map, Number, Value},
+    problem::Problem,
     set::RuleSet,
+    types::{Texts, Type},
 };
 
 /// Rules over `field`, `previous`, `proposed` and `values` (the present ones, by name).
@@ -40,13 +41,12 @@ impl ChangeRules {
                 (None, [only]) => Type::of(only),
                 (None, _) => Type::Any,
             };
-            let scope = [
-                ("field", Type::Text(Some(names().collect()))),
+            Ok(vec![
+                ("field", Type::Text(Texts::Choices(names().collect()))),
                 ("previous", value.clone()),
                 ("proposed", value),
                 ("values", Type::Values(fields)),
-            ];
-            Ok(scope.map(|(name, kind)| (name.into(), kind)).into())
+            ])
         })?;
         Ok(Self { rules, fields: fields.into(), default_risk })
     }
@@ -56,32 +56,37 @@ impl ChangeRules {
         self.rules.revision(self.default_risk)
     }
 
+    /// A sentence for each rule whose meaning, and so the revision, differs from the first release's.
+    #[doc(hidden)]
+    pub fn corrections(&self) -> Vec<String> {
+        self.rules.corrections()
+    }
+
     /// The verdict on one change.
     pub fn assess(&self, change: &Question<'_>) -> Assessment {
         let variables = || {
-            let values = change
-                .values
-                .iter()
-                .map(|(field, value)| (field.to_owned(), self.typed(field, value)));
-            [
-                ("field", change.field.into()),
-                ("previous", self.typed(change.field, change.previous)),
-                ("proposed", self.typed(change.field, change.proposed)),
-                ("values", HashMap::<_, _>::from_iter(values).into()),
+            let values =
+                change.values.iter().map(|(field, value)| (field.into(), self.typed(field, value)));
+            vec![
+                Some(change.field.into()),
+                Some(self.typed(change.field, change.previous)),
+                Some(self.typed(change.field, change.proposed)),
+                Map::new(values.collect()).map(Value::Map).ok(),
             ]
         };
         self.rules.assess(Some(change.field), variables, self.default_risk)
     }
 
     /// By the field's type, so that a rule's arithmetic does not depend on how a number is spelt.
-    fn typed(&self, field: &str, value: &Scalar) -> Value {
+    fn typed<'a>(&self, field: &str, value: &'a Scalar) -> Value<'a> {
         let is_integer =
             || self.fields.iter().any(|it| it.name() == field && it.kind() == FieldType::Integer);
         match value {
             Scalar::Bool(flag) => Value::Bool(*flag),
             Scalar::Text(text) => text.as_str().into(),
             Scalar::Number(number) => {
-                value.as_i64().filter(|_| is_integer()).map_or(Value::Float(*number), Value::Int)
+                let integer = value.as_i64().filter(|_| is_integer());
+                Value::Number(integer.map_or(Number::Double(*number), Number::Int))
             }
             _ => unreachable!("the `pawl-control` that this crate pins has no other scalar"),
         }

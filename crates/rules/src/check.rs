@@ -1,99 +1,52 @@
-//! What can be known of a condition before it runs: its names, and the types that it compares.
+//! What can be known of a condition before it runs: its names, its types and its patterns.
+//!
+//! Only what is wrong for every input is a mistake.
+
+use std::collections::BTreeSet;
 
 use cel::{
     IdedExpr,
-    common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators as op},
+    common::ast::{
+        CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, MapExpr, operators as op,
+    },
 };
-use pawl_control::{Field, FieldType};
+use pawl_control::Field;
 
-const FUNCTIONS: [&str; 13] = [
-    "size",
-    "contains",
-    "startsWith",
-    "endsWith",
-    "matches",
-    "int",
-    "uint",
-    "double",
-    "string",
-    "bytes",
-    "bool",
-    "type",
-    "dyn",
-];
-const TYPE_NAMES: [&str; 10] =
-    ["int", "uint", "double", "string", "bytes", "bool", "list", "map", "null_type", "type"];
+use crate::{
+    correction::Correction,
+    eval::Arithmetic,
+    pattern::Patterns,
+    problem::Problem,
+    tree::{Conversion, FUNCTIONS, Function, Macro, Operator, Search, TYPE_NAMES},
+    types::{Scope, Texts, Type},
+};
 
-/// What is wrong, and the likely fix.
-pub(crate) struct Problem(pub(crate) String, pub(crate) String);
+/// The variable that holds a call's arguments.
+pub(crate) const ARGUMENTS: &str = "args";
 
-impl Problem {
-    pub(crate) fn new(message: impl Into<String>, help: impl Into<String>) -> Self {
-        Self(message.into(), help.into())
-    }
-
-    pub(crate) fn unknown<'a>(
-        what: &str,
-        name: &str,
-        known: impl IntoIterator<Item = &'a str>,
-    ) -> Self {
-        let known = Vec::from_iter(known);
-        let nearest = known.iter().min_by_key(|known| strsim::damerau_levenshtein(known, name));
-        let help = match nearest
-            .filter(|near| strsim::damerau_levenshtein(near, name) <= 1 + name.len() / 4)
-        {
-            Some(near) => format!("did you mean {near:?}?"),
-            None => format!("use one of {:.300}", known.join(", ")),
-        };
-        Self::new(format!("there is no {what} {name:?}"), help)
-    }
-}
-
-#[derive(Debug, Clone)]
-pub(crate) enum Type<'a> {
-    Any,
-    Bool,
-    Number,
-    /// With the only values that it can have, if those are known.
-    Text(Option<Vec<&'a str>>),
-    /// The map of a scenario's values.
-    Values(&'a [Field]),
-}
-
-impl<'a> Type<'a> {
-    pub(crate) fn of(field: &'a Field) -> Self {
-        match field.kind() {
-            FieldType::Boolean => Self::Bool,
-            FieldType::String => {
-                Self::Text(field.choices().map(|all| all.iter().map(|it| it.as_str()).collect()))
-            }
-            _ => Self::Number,
-        }
-    }
-
-    fn name(&self) -> Option<&'static str> {
-        match self {
-            Self::Any => None,
-            Self::Bool => Some("a boolean"),
-            Self::Number => Some("a number"),
-            Self::Text(_) => Some("a string"),
-            Self::Values(_) => Some("a map"),
-        }
-    }
-}
-
-/// The variables that a condition may name. A later one hides an earlier one.
-pub(crate) type Scope<'a> = Vec<(String, Type<'a>)>;
-
-pub(crate) fn condition(condition: &IdedExpr, scope: Scope<'_>) -> Vec<Problem> {
-    let mut checker = Checker { scope, problems: Vec::new() };
+/// Gives the corrections that bear on the condition, and adds its patterns to `patterns`.
+pub(crate) fn condition<'a>(
+    condition: &'a IdedExpr,
+    scope: Scope<'a>,
+    patterns: &'a mut Patterns,
+) -> Result<BTreeSet<Correction>, Vec<Problem>> {
+    let mut checker = Checker {
+        has_arguments: scope.iter().any(|(name, _)| *name == ARGUMENTS),
+        scope,
+        patterns,
+        problems: Vec::new(),
+        corrections: BTreeSet::new(),
+    };
     checker.require_bool(condition);
-    checker.problems
+    if checker.problems.is_empty() { Ok(checker.corrections) } else { Err(checker.problems) }
 }
 
 struct Checker<'a> {
+    has_arguments: bool,
     scope: Scope<'a>,
+    patterns: &'a mut Patterns,
     problems: Vec<Problem>,
+    corrections: BTreeSet<Correction>,
 }
 
 fn text_of(expr: &IdedExpr) -> Option<&str> {
@@ -104,156 +57,354 @@ fn text_of(expr: &IdedExpr) -> Option<&str> {
 }
 
 impl<'a> Checker<'a> {
-    fn require_bool(&mut self, expr: &IdedExpr) {
-        if let Some(name) = self.visit(expr).name().filter(|name| Some(*name) != Type::Bool.name())
-        {
-            self.problems.push(Problem::new(
+    /// Gives `Any`, so that one mistake is told once.
+    fn mistake(&mut self, message: impl Into<String>, help: impl Into<String>) -> Type<'a> {
+        self.problems.push(Problem::new(message, help));
+        Type::Any
+    }
+
+    /// Whether `what` can take a value of this type, as it can if that `fits` or is unknown.
+    fn require(&mut self, what: &str, given: &Type<'_>, fits: bool, needed: &str) -> bool {
+        let Some(name) = given.name().filter(|_| !fits) else { return true };
+        self.mistake(format!("{what} cannot take {name}"), format!("give it {needed}"));
+        false
+    }
+
+    fn require_bool(&mut self, expr: &'a IdedExpr) {
+        let given = self.visit(expr);
+        if let Some(name) = given.name().filter(|_| given != Type::Bool) {
+            self.mistake(
                 format!("{name} stands where true or false is needed"),
                 "compare it with something",
-            ));
+            );
         }
     }
 
-    fn visit(&mut self, expr: &IdedExpr) -> Type<'a> {
+    /// The parser knows CEL's optional values, which equal nothing else: `args.?n == 1` never holds.
+    fn refuse_optional(&mut self) -> Type<'a> {
+        self.mistake("there are no optional values", "leave out the ?, and test with has() or in")
+    }
+
+    fn visit(&mut self, expr: &'a IdedExpr) -> Type<'a> {
         match &expr.expr {
-            Expr::Literal(LiteralValue::Boolean(_)) => return Type::Bool,
-            Expr::Literal(LiteralValue::String(_)) => return Type::Text(None),
-            Expr::Literal(
-                LiteralValue::Int(_) | LiteralValue::UInt(_) | LiteralValue::Double(_),
-            ) => return Type::Number,
-            Expr::Literal(_) | Expr::Unspecified => {}
-            Expr::Ident(name) => return self.variable(name),
-            Expr::Call(call) => return self.call(call),
+            Expr::Literal(LiteralValue::Boolean(_)) => Type::Bool,
+            Expr::Literal(LiteralValue::Int(_)) => Type::Int,
+            Expr::Literal(LiteralValue::UInt(_)) => Type::Uint,
+            Expr::Literal(LiteralValue::Double(_)) => Type::Double,
+            Expr::Literal(LiteralValue::Bytes(_)) => Type::Bytes,
+            Expr::Literal(LiteralValue::String(text)) => {
+                Type::Text(Texts::Written(vec![text.inner()]))
+            }
+            // `proposed != null` is needless, but no mistake.
+            Expr::Literal(LiteralValue::Null) | Expr::Unspecified => Type::Any,
+            Expr::Ident(name) => self.variable(name),
+            Expr::Call(call) => self.call(call),
             Expr::Select(select) => {
                 let operand = self.visit(&select.operand);
                 let member = self.member(&operand, &select.field);
-                return if select.test { Type::Bool } else { member };
+                if select.test { Type::Bool } else { member }
             }
-            Expr::List(list) => list.elements.iter().for_each(|item| drop(self.visit(item))),
-            Expr::Map(map) => {
-                for entry in &map.entries {
-                    if let EntryExpr::MapEntry(entry) = &entry.expr {
-                        self.visit(&entry.key);
-                        self.visit(&entry.value);
-                    }
-                }
+            Expr::List(list) if !list.optional_indices.is_empty() => self.refuse_optional(),
+            Expr::List(list) => {
+                let item = list.elements.iter().map(|item| self.visit(item)).reduce(Type::or);
+                Type::List(Box::new(item.unwrap_or(Type::Any)))
             }
-            Expr::Struct(it) => self
-                .problems
-                .push(Problem::new(format!("there is no type {:?}", it.type_name), "use a map")),
-            Expr::Comprehension(each) => {
-                self.visit(&each.iter_range);
-                let outer = self.scope.len();
-                let bound = [&each.iter_var, &each.accu_var].into_iter().chain(&each.iter_var2);
-                self.scope.extend(bound.map(|name| (name.clone(), Type::Any)));
-                self.visit(&each.loop_step);
-                self.scope.truncate(outer);
+            Expr::Map(map) => self.map(map),
+            Expr::Struct(it) => {
+                self.mistake(format!("there is no type {:?}", it.type_name), "use a map")
             }
+            Expr::Comprehension(fold) => self.each(fold),
         }
-        Type::Any
+    }
+
+    fn map(&mut self, map: &'a MapExpr) -> Type<'a> {
+        let mut keys = Vec::new();
+        for entry in &map.entries {
+            let EntryExpr::MapEntry(entry) = &entry.expr else { continue };
+            if entry.optional {
+                return self.refuse_optional();
+            }
+            let key = self.visit(&entry.key);
+            let fits = matches!(key, Type::Bool | Type::Int | Type::Uint | Type::Text(_));
+            self.require("a map's key", &key, fits, "a string, an int or a boolean");
+            if let Expr::Literal(literal) = &entry.key.expr {
+                if keys.contains(&literal) {
+                    self.mistake("a map has one key twice", "remove one of them");
+                }
+                keys.push(literal);
+            }
+            self.visit(&entry.value);
+        }
+        Type::Map
+    }
+
+    fn each(&mut self, fold: &'a ComprehensionExpr) -> Type<'a> {
+        let range = self.visit(&fold.iter_range);
+        self.require("a macro", &range, range.is_collection(), "a list or a map");
+        let item = match range {
+            Type::List(item) => *item,
+            _ => Type::Any,
+        };
+        self.scope.push((&fold.iter_var, item));
+        let result = match Macro::of(fold) {
+            Some(Macro::All(test) | Macro::Exists(test) | Macro::ExistsOne(test)) => {
+                self.require_bool(test);
+                Type::Bool
+            }
+            Some(Macro::Collect { only_if, item }) => {
+                if let Some(test) = only_if {
+                    self.require_bool(test);
+                }
+                Type::List(Box::new(self.visit(item)))
+            }
+            None => Type::Any,
+        };
+        self.scope.pop();
+        result
     }
 
     fn variable(&mut self, name: &str) -> Type<'a> {
-        if let Some((_, found)) = self.scope.iter().rfind(|(known, _)| known == name) {
+        if let Some((_, found)) = self.scope.iter().rfind(|(known, _)| *known == name) {
             return found.clone();
         }
-        if !TYPE_NAMES.contains(&name) {
-            let mut problem = Problem::unknown(
-                "variable",
-                name,
-                self.scope
-                    .iter()
-                    .map(|(known, _)| known.as_str())
-                    .filter(|it| !it.starts_with('@')),
-            );
-            if self.scope.iter().any(|(_, it)| matches!(it, Type::Values(fields) if fields.iter().any(|field| field.name() == name))) {
-                problem.1 = format!("write values.{name} for its present value, or proposed for the new one");
-            }
-            self.problems.push(problem);
+        if TYPE_NAMES.contains(&name) {
+            return Type::Name;
         }
-        Type::Any
+        let Problem(message, mut help) =
+            Problem::unknown("variable", name, self.scope.iter().map(|(known, _)| *known));
+        let is_field = self.scope.iter().any(|(_, known)| match known {
+            Type::Values(fields) => fields.iter().any(|field| field.name() == name),
+            _ => false,
+        });
+        if is_field {
+            help =
+                format!("write values.{name} for its present value, or proposed for the new one");
+        }
+        self.mistake(message, help)
     }
 
     fn member(&mut self, of: &Type<'a>, name: &str) -> Type<'a> {
         match (of, of.name()) {
             (Type::Values(fields), _) => match fields.iter().find(|field| field.name() == name) {
-                Some(field) => return Type::of(field),
-                None => self.problems.push(Problem::unknown(
-                    "field",
-                    name,
-                    fields.iter().map(Field::name),
-                )),
+                Some(field) => Type::of(field),
+                None => {
+                    let known = fields.iter().map(Field::name);
+                    self.problems.push(Problem::unknown("field", name, known));
+                    Type::Any
+                }
             },
-            (_, Some(kind)) => self.problems.push(Problem::new(
-                format!("{kind} has no member {name:?}"),
-                "use the value itself",
-            )),
-            (_, None) => {}
+            (Type::Map, _) | (_, None) => Type::Any,
+            (_, Some(kind)) => {
+                self.mistake(format!("{kind} has no member {name:?}"), "use the value itself")
+            }
         }
-        Type::Any
     }
 
-    fn call(&mut self, CallExpr { func_name: name, target, args }: &CallExpr) -> Type<'a> {
-        match (name.as_str(), &args[..]) {
-            (op::LOGICAL_AND | op::LOGICAL_OR | op::LOGICAL_NOT, _) => {
-                args.iter().for_each(|arg| self.require_bool(arg))
+    fn call(&mut self, call: &'a CallExpr) -> Type<'a> {
+        let name = call.func_name.as_str();
+        if let (Some(operator), [left, right]) = (Operator::named(name), &call.args[..]) {
+            return self.binary(operator, left, right);
+        }
+        match (name, &call.args[..]) {
+            (op::LOGICAL_AND | op::LOGICAL_OR | op::LOGICAL_NOT, operands) => {
+                operands.iter().for_each(|operand| self.require_bool(operand));
+                Type::Bool
             }
-            (op::EQUALS | op::NOT_EQUALS, [left, right]) => {
-                let types = [self.visit(left), self.visit(right)];
-                self.compare(&types[0], &types[1], text_of(right));
-                if text_of(left).is_some() && types[0].name() == types[1].name() {
-                    self.compare(&types[1], &types[0], text_of(left));
+            (op::CONDITIONAL, [test, then, otherwise]) => {
+                self.require_bool(test);
+                self.visit(then).or(self.visit(otherwise))
+            }
+            (op::NEGATE, [operand]) => {
+                let operand = self.visit(operand);
+                let fits = matches!(operand, Type::Int | Type::Double);
+                let is_right = self.require("-", &operand, fits, "an int or a double");
+                if is_right { operand } else { Type::Any }
+            }
+            (op::OPT_INDEX | op::OPT_SELECT, _) => self.refuse_optional(),
+            _ => self.function(call),
+        }
+    }
+
+    fn binary(&mut self, operator: Operator, left: &'a IdedExpr, right: &'a IdedExpr) -> Type<'a> {
+        let first = self.visit(left);
+        if let (Operator::In, Expr::List(list)) = (operator, &right.expr)
+            && list.optional_indices.is_empty()
+        {
+            for item in &list.elements {
+                let kind = self.visit(item);
+                self.compare(&first, &kind, text_of(item));
+            }
+            return Type::Bool;
+        }
+        let second = self.visit(right);
+        match operator {
+            Operator::Equal | Operator::NotEqual => {
+                self.compare(&first, &second, text_of(right));
+                if text_of(left).is_some() && second.is_text() {
+                    self.compare(&second, &first, text_of(left));
                 }
             }
-            (op::LESS | op::LESS_EQUALS | op::GREATER | op::GREATER_EQUALS, [left, right]) => {
-                let types = [self.visit(left), self.visit(right)];
-                self.compare(&types[0], &types[1], None);
-            }
-            (op::IN, [needle, IdedExpr { expr: Expr::List(list), .. }]) => {
-                let needle = self.visit(needle);
-                for item in &list.elements {
-                    let kind = self.visit(item);
-                    self.compare(&needle, &kind, text_of(item));
+            Operator::Less
+            | Operator::LessOrEqual
+            | Operator::Greater
+            | Operator::GreaterOrEqual => {
+                let is_ordered = [&first, &second].into_iter().all(|side| {
+                    let fits = !side.is_collection() && *side != Type::Name;
+                    self.require("an ordering", side, fits, "numbers or strings")
+                });
+                if is_ordered {
+                    self.compare(&first, &second, None);
                 }
             }
-            (op::INDEX, [map, key]) => {
-                let (map, _) = (self.visit(map), self.visit(key));
-                return text_of(key).map_or(Type::Any, |key| self.member(&map, key));
-            }
-            _ => {
-                target.as_deref().into_iter().chain(args).for_each(|arg| drop(self.visit(arg)));
-                if name.starts_with(|c: char| c.is_alphabetic())
-                    && !FUNCTIONS.contains(&name.as_str())
-                {
-                    self.problems.push(Problem::unknown("function", name, FUNCTIONS));
+            Operator::In => {
+                let needed = "a list or a map; a string has contains()";
+                self.require("in", &second, second.is_collection(), needed);
+                if let (Type::Values(_), Some(name)) = (&second, text_of(left)) {
+                    self.member(&second, name);
                 }
-                return match name.as_str() {
-                    "size" | "int" | "uint" | "double" => Type::Number,
-                    "string" => Type::Text(None),
-                    _ => Type::Any,
-                };
             }
+            Operator::Index => return self.index(first, &second, text_of(right)),
+            Operator::Arithmetic(operator) => return self.arithmetic(operator, first, second),
         }
         Type::Bool
+    }
+
+    fn index(&mut self, of: Type<'a>, index: &Type<'a>, literal: Option<&str>) -> Type<'a> {
+        match (of, literal) {
+            (of, Some(name)) => self.member(&of, name),
+            (Type::List(item), None) => {
+                self.require("a list's index", index, index.is_number(), "a whole number");
+                *item
+            }
+            (of, None) => {
+                self.require("[]", &of, of.is_collection(), "a list or a map");
+                Type::Any
+            }
+        }
+    }
+
+    fn arithmetic(&mut self, operator: Arithmetic, left: Type<'a>, right: Type<'a>) -> Type<'a> {
+        let sign = operator.sign();
+        let adds = operator == Arithmetic::Add;
+        for side in [&left, &right] {
+            let joins = adds && matches!(side, Type::Text(_) | Type::Bytes | Type::List(_));
+            if !self.require(sign, side, side.is_number() || joins, "numbers") {
+                return Type::Any;
+            }
+        }
+        let has = |kind: Type<'_>| left == kind || right == kind;
+        if has(Type::Any) {
+            // Beside a double, division was true division already.
+            if operator == Arithmetic::Divide && self.has_arguments && !has(Type::Double) {
+                self.corrections.insert(Correction::TrueDivision);
+            }
+            return Type::Any;
+        }
+        match left.or(right) {
+            Type::Any => self.mistake(
+                format!("the two sides of {sign} have different types"),
+                "write 2.0 beside a double and 2 beside an int, or convert one side with double(), int() or string()",
+            ),
+            Type::Double if operator == Arithmetic::Remainder => {
+                self.mistake("% cannot take a double", "convert it with int()")
+            }
+            Type::Text(_) => Type::TEXT,
+            both => both,
+        }
+    }
+
+    fn function(&mut self, CallExpr { func_name: name, target, args }: &'a CallExpr) -> Type<'a> {
+        // A macro that the parser did not expand has the wrong form. Its variable is in no scope.
+        match name.as_str() {
+            op::HAS => return self.misused(name, "has(x.name)"),
+            op::ALL | op::EXISTS | op::EXISTS_ONE | "existsOne" | op::MAP | op::FILTER => {
+                return self.misused(name, &format!("list.{name}(item, expression)"));
+            }
+            _ => {}
+        }
+        let operands = target.as_deref().into_iter().chain(args);
+        let operands = Vec::from_iter(operands.map(|operand| self.visit(operand)));
+        match (Function::named(name), &operands[..]) {
+            (Some(Function::Size), [of]) => {
+                let fits = of.is_collection() || matches!(of, Type::Text(_) | Type::Bytes);
+                self.require(name, of, fits, "a string, a list or a map");
+                Type::Int
+            }
+            (Some(Function::Convert(to)), [from]) if target.is_none() => self.convert(to, from),
+            (Some(Function::Search(search)), [text, wanted])
+                if target.is_some() || search == Search::Matches =>
+            {
+                self.require(name, text, text.is_text(), "a string");
+                self.require(name, wanted, wanted.is_text(), "a string");
+                if search == Search::Matches {
+                    self.pattern(wanted);
+                }
+                Type::Bool
+            }
+            (Some(Function::Search(_)), _) => self.misused(name, &format!("text.{name}('…')")),
+            (Some(_), _) => self.misused(name, &format!("{name}(x)")),
+            (None, _) => {
+                let known = FUNCTIONS.map(|(name, _)| name);
+                self.problems.push(Problem::unknown("function", name, known));
+                Type::Any
+            }
+        }
+    }
+
+    fn misused(&mut self, name: &str, form: &str) -> Type<'a> {
+        self.mistake(format!("{name} is not called like that"), format!("write {form}"))
+    }
+
+    fn convert(&mut self, to: Conversion, from: &Type<'a>) -> Type<'a> {
+        let result = match to {
+            Conversion::Int => Type::Int,
+            Conversion::Uint => Type::Uint,
+            Conversion::Double => Type::Double,
+            Conversion::String => Type::TEXT,
+            Conversion::Bytes => Type::Bytes,
+            Conversion::Bool => Type::Bool,
+            Conversion::Type => return Type::Name,
+            Conversion::Dyn => return Type::Any,
+        };
+        let (fits, needed) = if result.is_text() {
+            (!from.is_collection() && *from != Type::Name, "a number, a boolean or bytes")
+        } else if result.is_number() {
+            (from.is_text() || from.is_number(), "a number or a string")
+        } else {
+            (from.is_text() || *from == result, "a string")
+        };
+        self.require(Function::Convert(to).name(), from, fits, needed);
+        result
+    }
+
+    fn pattern(&mut self, pattern: &Type<'a>) {
+        let Type::Text(Texts::Written(sources)) = pattern else {
+            self.corrections.insert(Correction::ComputedPattern);
+            return;
+        };
+        for source in sources {
+            match self.patterns.add(source) {
+                Ok(correction) => self.corrections.extend(correction),
+                Err(why) => self.problems.push(Problem::new(
+                    format!("the pattern {source:.100} is not valid RE2: {why}"),
+                    r"write it as r'…', with a \ before each sign that stands for itself",
+                )),
+            }
+        }
     }
 
     /// `literal` is the right side's text, if it is written out.
     fn compare(&mut self, left: &Type<'_>, right: &Type<'_>, literal: Option<&str>) {
         match (left, left.name().zip(right.name()), literal) {
             (_, Some((left, right)), _) if left != right => {
-                let help =
-                    "give both sides one type: quote strings, and leave numbers and booleans bare";
-                self.problems.push(Problem::new(
+                self.mistake(
                     format!("it compares {left} with {right}, which can never match"),
-                    help,
-                ));
+                    "give both sides one type: quote strings, and leave numbers, booleans and types bare",
+                );
             }
-            (Type::Text(Some(choices)), _, Some(text)) if !choices.contains(&text) => {
-                self.problems.push(Problem::unknown(
-                    "such value as",
-                    text,
-                    choices.iter().copied(),
-                ));
+            (Type::Text(Texts::Choices(choices)), _, Some(text)) if !choices.contains(&text) => {
+                let choices = choices.iter().copied();
+                self.problems.push(Problem::unknown("such value as", text, choices));
             }
             _ => {}
         }

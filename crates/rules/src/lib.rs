@@ -1,10 +1,17 @@
 #![doc = include_str!("../README.md")]
 
+mod budget;
 mod call;
 mod change;
 mod check;
+mod correction;
+mod eval;
+mod pattern;
+mod problem;
 mod rule;
 mod set;
+mod tree;
+mod types;
 
 pub use call::CallRules;
 pub use change::ChangeRules;

@@ -2,18 +2,23 @@
 
 use std::{
     cmp::Reverse,
-    panic::{AssertUnwindSafe, catch_unwind},
+    collections::BTreeSet,
     sync::{Arc, LazyLock},
     thread,
 };
 
-use cel::{Context, Env, IdedExpr, Value};
+use cel::{Env, IdedExpr};
 use pawl_control::{Assessment, Digest, Risk};
 use serde_json::json;
 
 use crate::{
-    Fault, Part, Rule, RuleError,
-    check::{self, Problem, Scope},
+    Fault, Part, Rule, RuleError, check,
+    correction::Correction,
+    eval::{Evaluator, Value},
+    pattern::Patterns,
+    problem::Problem,
+    tree::{self, Node},
+    types::Scope,
 };
 
 const MAX_BYTES: usize = 4_096;
@@ -21,36 +26,58 @@ const MAX_DEPTH: u16 = 24;
 /// Unoptimised, the parser takes hundreds of kilobytes of stack for each level.
 const PARSER_STACK: usize = 64 << 20;
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib()));
+static ENV: LazyLock<Env> = LazyLock::new(Env::stdlib);
 
 #[derive(Debug, Clone)]
-pub(crate) struct RuleSet(Arc<[(Rule, IdedExpr)]>);
+pub(crate) struct RuleSet {
+    rules: Arc<[Compiled]>,
+    patterns: Arc<Patterns>,
+}
+
+#[derive(Debug)]
+struct Compiled {
+    rule: Rule,
+    condition: Node,
+    corrections: BTreeSet<Correction>,
+}
+
+impl Compiled {
+    fn new(rule: &Rule, scope: Scope<'_>, patterns: &mut Patterns) -> Result<Self, Vec<Problem>> {
+        let parsed = parse(&rule.when).map_err(|problem| vec![problem])?;
+        let variables = scope.iter().map(|(name, _)| *name).collect();
+        let corrections = check::condition(&parsed, scope, patterns)?;
+        let condition = tree::build(&parsed, variables).ok_or_else(|| {
+            vec![Problem::new("this is CEL that rules do not have", "write it more plainly")]
+        })?;
+        Ok(Self { rule: rule.clone(), condition, corrections })
+    }
+}
 
 impl RuleSet {
-    /// `scope` says what a rule's condition may name.
+    /// `scope` says what a rule's condition may name. Values are later given in its order.
     pub(crate) fn compile<'a>(
         rules: &[Rule],
         scope: impl Fn(&Rule) -> Result<Scope<'a>, Problem> + Sync,
     ) -> Result<Self, RuleError> {
         let compile_all = || {
-            let (mut compiled, mut faults) = (Vec::new(), Vec::new());
+            let mut compiled = Vec::new();
+            let mut patterns = Patterns::default();
+            let mut faults = Vec::new();
             for (index, rule) in rules.iter().enumerate() {
                 let mut fault = |part, Problem(message, help)| {
                     faults.push(Fault { rule: index, part, message, help })
                 };
                 verdict_problems(rule).into_iter().for_each(|(part, problem)| fault(part, problem));
-                match (scope(rule), parse(&rule.when)) {
-                    (Err(problem), _) => fault(Part::Field, problem),
-                    (_, Err(problem)) => fault(Part::When, problem),
-                    (Ok(scope), Ok(condition)) => {
-                        check::condition(&condition, scope)
-                            .into_iter()
-                            .for_each(|problem| fault(Part::When, problem));
-                        compiled.push((rule.clone(), condition));
-                    }
+                match scope(rule).map(|scope| Compiled::new(rule, scope, &mut patterns)) {
+                    Ok(Ok(rule)) => compiled.push(rule),
+                    Ok(Err(problems)) => problems.into_iter().for_each(|it| fault(Part::When, it)),
+                    Err(problem) => fault(Part::Field, problem),
                 }
             }
-            if faults.is_empty() { Ok(Self(compiled.into())) } else { Err(RuleError(faults)) }
+            if !faults.is_empty() {
+                return Err(RuleError(faults));
+            }
+            Ok(Self { rules: compiled.into(), patterns: Arc::new(patterns) })
         };
         thread::scope(|threads| {
             thread::Builder::new()
@@ -69,36 +96,61 @@ impl RuleSet {
 
     /// A digest of what the rules say, whatever their spacing.
     pub(crate) fn revision(&self, default_risk: Risk) -> String {
-        let meaning = |(rule, _): &(Rule, _)| {
-            json!([rule.field, unspaced(&rule.when), rule.deny, rule.risk, rule.reason])
+        let meaning = |Compiled { rule, corrections, .. }: &Compiled| {
+            let mut meaning = vec![
+                json!(rule.field),
+                json!(unspaced(&rule.when)),
+                json!(rule.deny),
+                json!(rule.risk),
+                json!(rule.reason),
+            ];
+            meaning.extend(corrections.iter().map(|correction| json!(correction.tag())));
+            meaning
         };
-        Digest::of_json(&json!([default_risk, Vec::from_iter(self.0.iter().map(meaning))]))
+        Digest::of_json(&json!([default_risk, Vec::from_iter(self.rules.iter().map(meaning))]))
             .to_string()
     }
 
+    /// A sentence for each rule that a correction gave a new meaning.
+    pub(crate) fn corrections(&self) -> Vec<String> {
+        let corrected = self.rules.iter().zip(1..).filter(|(it, _)| !it.corrections.is_empty());
+        let sentences = corrected.map(|(compiled, number): (_, usize)| {
+            let clauses = Vec::from_iter(compiled.corrections.iter().map(|it| it.clause()));
+            format!("rule {number} {}", clauses.join("; and it "))
+        });
+        sentences.collect()
+    }
+
+    pub(crate) fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.rules.iter().map(|compiled| &compiled.rule)
+    }
+
+    /// Whether the rule with this index is false, whatever the variables are that have no value.
+    pub(crate) fn is_surely_false(&self, index: usize, known: Vec<Option<Value<'_>>>) -> bool {
+        let mut evaluator = Evaluator::new(known, &self.patterns);
+        self.rules.get(index).is_some_and(|it| matches!(evaluator.holds(&it.condition), Ok(false)))
+    }
+
     /// `variables` is called only if some rule applies.
-    pub(crate) fn assess<const N: usize>(
-        &self,
+    pub(crate) fn assess<'a>(
+        &'a self,
         field: Option<&str>,
-        variables: impl FnOnce() -> [(&'static str, Value); N],
+        variables: impl Fn() -> Vec<Option<Value<'a>>>,
         default_risk: Risk,
     ) -> Assessment {
-        let applies = |(_, (rule, _)): &(usize, &(Rule, _))| {
-            rule.field.is_none() || rule.field.as_deref() == field
-        };
-        let mut rules = self.0.iter().enumerate().filter(applies).peekable();
-        let mut context = Context::with_env(ENV.clone());
-        if rules.peek().is_some() {
-            variables()
-                .into_iter()
-                .for_each(|(name, value)| context.add_variable_from_value(name, value));
-        }
-        let (mut matched, mut failed) = (Vec::new(), None);
-        for (index, (rule, condition)) in rules {
-            match catch_unwind(AssertUnwindSafe(|| context.resolve(condition))) {
-                Ok(Ok(Value::Bool(holds))) => matched.extend(holds.then_some(rule)),
-                Ok(Err(error)) => drop(failed.get_or_insert((index, error.to_string()))),
-                _ => drop(failed.get_or_insert((index, "it gave neither true nor false".into()))),
+        let mut evaluator = None;
+        let mut matched = Vec::new();
+        let mut failed = None;
+        for (index, Compiled { rule, condition, .. }) in self.rules.iter().enumerate() {
+            if rule.field.is_some() && rule.field.as_deref() != field {
+                continue;
+            }
+            let evaluator =
+                evaluator.get_or_insert_with(|| Evaluator::new(variables(), &self.patterns));
+            match evaluator.holds(condition) {
+                Ok(true) => matched.push(rule),
+                Ok(false) => {}
+                Err(why) => drop(failed.get_or_insert((index, why))),
             }
         }
 
