@@ -112,7 +112,7 @@ pub(super) fn search(
         Search::EndsWith => budget.scan(wanted.len()).map(|()| text.ends_with(&**wanted)),
         Search::Contains => {
             // The search is linear in both, and first studies what it looks for.
-            budget.spend(2 + text.len() / 8 + wanted.len() / 2)?;
+            budget.spend(2 + text.len() / 4 + wanted.len() / 2)?;
             Ok(text.contains(&**wanted))
         }
     }

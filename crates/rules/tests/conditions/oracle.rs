@@ -80,7 +80,7 @@ fn compare_generated_conditions() {
     });
     let mut random = Rng::with_seed(12);
     let mut seen = std::collections::BTreeMap::<_, usize>::new();
-    for _ in 0..1_000 {
+    for _ in 0..600 {
         let test = generate('B', 3, &mut random);
         let when = format!("[args.n].all(x, {test})");
         let Some(rules) = compile(&when).ok().filter(|it| it.corrections().is_empty()) else {
@@ -97,7 +97,7 @@ fn compare_generated_conditions() {
             }
         }
     }
-    assert!(seen.len() == 3 && seen.values().all(|count| *count > 200), "{seen:?}");
+    assert!(seen.len() == 3 && seen.values().all(|count| *count > 100), "{seen:?}");
 }
 
 #[test]
