@@ -9,8 +9,9 @@ use std::{
     time::Duration,
 };
 
-use pawl_control::Cause;
+use pawl_control::{Cause, Digest};
 use rustix::process::{Pid, Signal, kill_process_group};
+use serde_json::json;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::{ChildStdin, Command},
@@ -125,6 +126,12 @@ impl Program {
     /// After this its whole process group is killed.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// A digest of how it is run, wherever that is.
+    #[doc(hidden)]
+    pub fn fingerprint(&self) -> Digest {
+        Digest::of_json(&json!([self.arguments, self.env, self.timeout]))
     }
 
     /// Runs it with `input` on standard input, for a job such as a notification: its output is

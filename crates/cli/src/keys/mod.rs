@@ -3,12 +3,13 @@
 mod agent;
 
 use std::{
+    collections::BTreeMap,
     env, fs,
     path::{Path, PathBuf},
 };
 
 use pawl_gate::{
-    Policy, Refusal, SignedVote, Vote,
+    Refusal, SignedVote, Vote,
     ssh::{self, PrivateKey, PublicKey},
 };
 
@@ -123,10 +124,14 @@ pub struct Approver {
 
 impl Approver {
     /// The approver who has the key in `file`, or else one of the user's own keys.
-    pub fn find(policy: &Policy, folder: &Path, file: Option<&Path>) -> Result<Self> {
+    pub fn find(
+        approvers: &BTreeMap<String, (String, u64)>,
+        folder: &Path,
+        file: Option<&Path>,
+    ) -> Result<Self> {
         let owner = |key: &Key| {
             let public = key.public().to_string();
-            policy.approvers().find(|(_, known)| *known == public).map(|(name, _)| name.to_owned())
+            approvers.iter().find(|(_, (known, _))| *known == public).map(|(name, _)| name.clone())
         };
         let (name, key) = match file.map(Key::named).transpose()? {
             Some(key) => {

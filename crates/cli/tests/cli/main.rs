@@ -5,6 +5,7 @@
 
 mod command_target;
 mod deciding;
+mod editing;
 mod evidence;
 mod format_1;
 mod http_target;

@@ -162,8 +162,8 @@ async fn a_tool_whose_interface_changes_makes_its_waiting_calls_stale() {
 async fn an_approvers_tenure_begins_anew_after_a_removal_or_a_new_key() {
     let rig = Rig::new().await;
     let tenures = async || {
-        let since = async |name| rig.approver_since(&rig.policy(), name).await.unwrap();
-        [since("ann").await, since("bob").await, since("cy").await]
+        let approvers = rig.approvers().await.unwrap();
+        ["ann", "bob", "cy"].map(|name| approvers.get(name).map(|(_, since)| *since))
     };
     rig.activate(&Plan {
         approvers: vec![("ann", "key-a"), ("bob", "key-new")],
@@ -171,7 +171,8 @@ async fn an_approvers_tenure_begins_anew_after_a_removal_or_a_new_key() {
     })
     .await;
     assert_eq!(tenures().await, [Some(1), Some(2), None]);
-    assert_eq!(rig.approver_since(&rig.plan.policy(), "bob").await.unwrap(), None);
+    let outdated = rig.peer("outdated").await;
+    assert_eq!(outdated.approvers().await.unwrap()["bob"], ("key-new".into(), 2));
     rig.activate(&rig.plan).await;
     assert_eq!(tenures().await, [Some(1), Some(3), Some(3)]);
 }

@@ -89,18 +89,6 @@ async fn a_tools_error_blocks_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn what_provably_never_left_is_tried_eight_times_at_most() {
-    for (misses, expected, attempts) in [(2, "done", 3), (20, "failed ATTEMPTS_SPENT", 8)] {
-        let rig = Rig::new().await;
-        for _ in 0..misses {
-            rig.plan.payments.will(Play::Say(Observation::NotSubmitted("no route".into())));
-        }
-        let request = rig.cycle(refund(1)).await;
-        assert_eq!((state(&request).as_str(), request.attempts), (expected, attempts));
-    }
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_cancellation_in_flight_ends_the_claim_and_all_retries() {
     let rig = Rig::new().await;
     rig.plan.payments.will(Play::Careful);

@@ -3,15 +3,19 @@
 
 mod activation;
 mod approving;
+mod arguments;
 #[path = "../common/children.rs"]
 mod children;
 mod dispatching;
 mod limits;
 mod listing;
 mod motions;
+mod persistence;
 mod privacy;
 mod proposing;
 mod recovery;
 mod rig;
+mod sessions;
 mod sqlite;
+mod stopping;
 mod target;

@@ -222,9 +222,14 @@ impl Desk {
 
     /// Dispatches with a worker that dies inside `target`.
     pub async fn die_sending(&self, request: &Request, target: &Fake) {
-        let worker = self.strand(request, target).await;
-        worker.abort();
-        assert!(worker.await.unwrap_err().is_cancelled());
+        let (desk, request) = (self.clone(), request.clone());
+        let mut worker = Box::pin(async move { desk.send(&request).await });
+        tokio::select! {
+            _ = &mut worker => panic!("it was not held"),
+            () = target.stuck() => {}
+        }
+        // Away from the runtime, the attempt cannot go on without its caller.
+        std::thread::spawn(move || drop(worker)).join().unwrap();
     }
 }
 

@@ -113,7 +113,7 @@ async fn challenge(
 ) -> Outcome<Json<Value>> {
     let approvers = desk.gate.approvers().await?;
     let known =
-        keys.iter().take(100).find_map(|key| approvers.iter().find(|(_, known)| *known == key));
+        keys.iter().take(100).find_map(|key| approvers.iter().find(|(_, (known, _))| known == key));
     let approver =
         desk.approver(&known.map(|(name, _)| handle(&desk.id, name)).unwrap_or_default()).await?;
     let Some(approver) = approver else {

@@ -130,7 +130,11 @@ pub struct Http {
 
 impl Http {
     pub fn serve(site: &Site) -> (Process, Self) {
-        let mut server = Process::start(site.command(&["serve", "--listen", "127.0.0.1:0"]));
+        Self::start(site.command(&["serve", "--listen", "127.0.0.1:0"]))
+    }
+
+    pub fn start(command: Command) -> (Process, Self) {
+        let mut server = Process::start(command);
         let address = text(&server.next()["url"]).trim_start_matches("http://").to_owned();
         let headers = [
             ("Host", &*address),
@@ -155,13 +159,18 @@ impl Http {
         self.with("Authorization", &format!("Bearer {token}"))
     }
 
-    /// The status and the body. HTTP/1.0 has no chunks to undo.
-    pub fn send(&self, line: &str, body: &[u8]) -> (u16, String) {
-        let mut stream = TcpStream::connect(&self.address).unwrap();
+    /// HTTP/1.0 has no chunks to undo.
+    pub fn head(&self, line: &str, length: usize) -> String {
         let headers = String::from_iter(
             self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")),
         );
-        let head = format!("{line} HTTP/1.0\r\n{headers}Content-Length: {}\r\n\r\n", body.len());
+        format!("{line} HTTP/1.0\r\n{headers}Content-Length: {length}\r\n\r\n")
+    }
+
+    /// The status and the body.
+    pub fn send(&self, line: &str, body: &[u8]) -> (u16, String) {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        let head = self.head(line, body.len());
         // A server that refuses early may close before it has read everything.
         drop(stream.write_all(&[head.as_bytes(), body].concat()));
         let mut response = Vec::new();

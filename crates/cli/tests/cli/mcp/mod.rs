@@ -1,16 +1,20 @@
 //! `pawl mcp` and `pawl serve`, driven as a client would. The official clients run in `cargo xtask e2e`.
 
 pub mod client;
+mod crowding;
 mod gateway;
-mod http;
+pub mod http;
 mod messages;
+mod secrets;
+mod sending;
 mod settings;
+mod web;
 
 use client::{Client, Http, Piped};
 
 use super::{site::eventually, *};
 
-const UPSTREAM: &str = r#"
+pub const UPSTREAM: &str = r#"
 [upstreams.docs]
 command = ["sh", "upstream.sh"]
 pass = ["read"]
@@ -26,7 +30,7 @@ const SCHEMA: &str =
 
 impl Site {
     /// With the mock upstream beside the policy file.
-    fn with_mock(self) -> Self {
+    pub fn with_mock(self) -> Self {
         self.write("upstream.sh", include_str!("upstream.sh"));
         self.write("schema.json", SCHEMA);
         self
@@ -37,7 +41,7 @@ impl Site {
         self.pawl(&["approve", text(&request["id"]), "--digest", text(&request["digest"])])
     }
 
-    fn mcp(&self) -> Piped {
+    pub fn mcp(&self) -> Piped {
         Piped::start(self.command(&["mcp"]))
     }
 

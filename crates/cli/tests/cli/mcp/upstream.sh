@@ -24,6 +24,8 @@ while read -r line; do
     case $line in
     *'"then":"die"'*) exit 1 ;;
     *'"then":"hang"'*) ;;
+    *'"then":"who"'*) answer "{\"content\":[{\"type\":\"text\",\"text\":\"process $$\"}]}" ;;
+    *'"then":"recite"'*) answer "$(cat reply.json)" ;;
     *'"then":"leak"'*) answer "{\"isError\":true,\"content\":[{\"type\":\"text\",\"text\":\"bad $TOKEN\"}]}" ;;
     *'"then":"fail"'*) answer '{"isError":true,"content":[{"type":"text","text":"out of paper"}]}' ;;
     *) answer '{"content":[{"type":"text","text":"from upstream"}]}' ;;

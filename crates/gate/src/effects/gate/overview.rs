@@ -81,21 +81,6 @@ impl Gate {
         Ok(active.admits(&policy).map(|()| policy))
     }
 
-    /// The epoch since which `approver` has been in every active policy with the key that they have
-    /// in `policy`, if that is the active one. Whatever you granted them earlier has ended.
-    #[doc(hidden)]
-    pub async fn approver_since(
-        &self,
-        policy: &Policy,
-        approver: &str,
-    ) -> Result<Option<u64>, Error> {
-        let view =
-            self.0.store.read(&Read::new().record(GATE, ACTIVE).record(GATE, TENURES)).await?;
-        let is_active = Active::of(&view)?.admits(policy).is_ok();
-        let tenures = load::<Tenures>(&view, GATE, TENURES)?.filter(|_| is_active);
-        Ok(tenures.and_then(|all| all.get(approver).copied()))
-    }
-
     pub(crate) async fn active(&self) -> Result<(Policy, Active), Error> {
         self.policy_for(&self.read_active().await?)
     }
@@ -104,15 +89,23 @@ impl Gate {
         Ok(self.0.store.read(&Read::new().record(GATE, ACTIVE).record(GATE, TUNING)).await?)
     }
 
-    /// The active policy's approvers and their keys, even if this process holds another policy.
+    /// The active policy's approvers, even if this process holds another policy. Each has their key,
+    /// and the epoch since which they have had it: whatever you granted them earlier has ended.
     #[doc(hidden)]
-    pub async fn approvers(&self) -> Result<BTreeMap<String, String>, Error> {
-        if let Ok(policy) = self.active_policy().await? {
-            return Ok(policy.document().approvers.clone());
-        }
-        let view = self.0.store.read(&Read::new().record(GATE, POLICY)).await?;
-        let document: Option<Document> = load(&view, GATE, POLICY)?;
-        document.map(|it| it.approvers).ok_or_else(|| Error::missing(GATE, POLICY))
+    pub async fn approvers(&self) -> Result<BTreeMap<String, (String, u64)>, Error> {
+        let read = Read::new().record(GATE, ACTIVE).record(GATE, TENURES);
+        let mut view = self.0.store.read(&read).await?;
+        let (policy, active) = self.policy_for(&view)?;
+        let keys = if active.admits(&policy).is_ok() {
+            policy.document().approvers.clone()
+        } else {
+            view = self.0.store.read(&read.record(GATE, POLICY)).await?;
+            let document: Option<Document> = load(&view, GATE, POLICY)?;
+            document.ok_or_else(|| Error::missing(GATE, POLICY))?.approvers
+        };
+        let tenures: Tenures = load(&view, GATE, TENURES)?.unwrap_or_default();
+        let with_tenure = |(name, key)| tenures.get(&name).map(|since| (name, (key, *since)));
+        Ok(keys.into_iter().filter_map(with_tenure).collect())
     }
 
     /// Whether the active policy is another than this process's, and dates from the first release,

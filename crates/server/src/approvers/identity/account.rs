@@ -93,18 +93,9 @@ pub(super) async fn commit(store: &dyn Store, commit: &Commit) -> Outcome<bool> 
 
 impl Approver {
     pub(crate) async fn with_handle(gate: &Gate, id: &str, wanted: &str) -> Outcome<Option<Self>> {
-        let policy = gate.active_policy().await??;
-        let Some((name, key)) = policy.approvers().find(|(name, _)| handle(id, name) == wanted)
-        else {
-            return Ok(None);
-        };
-        let since = gate.approver_since(&policy, name).await?;
-        Ok(since.map(|since| Self {
-            name: name.into(),
-            key: key.into(),
-            handle: wanted.into(),
-            since,
-        }))
+        let tenures = gate.approvers().await?;
+        let found = tenures.into_iter().find(|(name, _)| handle(id, name) == wanted);
+        Ok(found.map(|(name, (key, since))| Self { name, key, handle: wanted.into(), since }))
     }
 
     fn stream(&self) -> String {
