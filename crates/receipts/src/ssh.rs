@@ -5,9 +5,12 @@
 
 use std::{fmt, str::FromStr};
 
-use ssh_key::{HashAlg, LineEnding, Signature, SshSig, private::Ed25519Keypair};
+use ssh_key::{Algorithm, HashAlg, LineEnding, Signature, SshSig, private::Ed25519Keypair};
 
 const HASH: HashAlg = HashAlg::Sha512;
+/// A security key's signature ends with its flags, in one byte, and its counter, in four.
+const FLAGS_FROM_END: usize = 4;
+const USER_PRESENT: u8 = 1;
 
 /// A key or a signature that cannot be read, made or verified. It never holds key material.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -16,6 +19,26 @@ pub struct SshError(String);
 
 fn because(what: &'static str) -> impl Fn(ssh_key::Error) -> SshError {
     move |error| SshError(format!("{what} ({error})"))
+}
+
+/// Refuses the armoured `signature` of a security key that was not touched, as `sshd` does.
+///
+/// That is for a signature which is being given now. [`PublicKey::verify`] makes no such check, as
+/// `ssh-keygen -Y verify` makes none, so what was once accepted goes on verifying.
+#[doc(hidden)]
+pub fn require_presence(signature: &str) -> Result<(), SshError> {
+    let signature = SshSig::from_pem(signature).map_err(because("it is not an SSH signature"))?;
+    let key = signature.public_key().algorithm();
+    if !matches!(key, Algorithm::SkEd25519 | Algorithm::SkEcdsaSha2NistP256) {
+        return Ok(());
+    }
+    match signature.signature_bytes().iter().nth_back(FLAGS_FROM_END) {
+        Some(flags) if flags & USER_PRESENT != 0 => Ok(()),
+        _ => Err(SshError(
+            "the security key signed without a touch; use one that was made without no-touch-required"
+                .into(),
+        )),
+    }
 }
 
 /// An OpenSSH public key. Its text is `ALGORITHM BASE64`: reading drops the comment, so that one

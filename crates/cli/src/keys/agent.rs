@@ -10,7 +10,8 @@ use pawl_gate::ssh::PublicKey;
 
 const LIST: u8 = 11;
 const SIGN: u8 = 13;
-/// Without this flag an RSA key signs with SHA-1, which SSHSIG forbids. Other keys ignore it.
+/// Without this flag an RSA key signs with SHA-1, which SSHSIG forbids. With any other key, an
+/// agent may refuse it.
 const RSA_SHA2_512: u32 = 4;
 /// OpenSSH's own limit.
 const MAX_REPLY: u32 = 256 << 10;
@@ -24,8 +25,9 @@ pub fn keys() -> Vec<PublicKey> {
 }
 
 pub fn sign(key: &[u8], data: &[u8]) -> io::Result<Vec<u8>> {
-    let reply =
-        exchange(SIGN, &[string(key), string(data), RSA_SHA2_512.to_be_bytes().into()].concat())?;
+    let is_rsa = take_string(&mut &key[..]) == Some(b"ssh-rsa");
+    let flags = if is_rsa { RSA_SHA2_512 } else { 0 };
+    let reply = exchange(SIGN, &[string(key), string(data), flags.to_be_bytes().into()].concat())?;
     take_string(&mut &reply[..])
         .map(Vec::from)
         .ok_or_else(|| io::Error::other("its reply is malformed"))

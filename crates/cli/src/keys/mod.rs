@@ -106,10 +106,16 @@ impl Key {
     pub fn sign(&self, namespace: &str, message: &[u8]) -> Result<String> {
         match self {
             Self::File(key, _) => Ok(key.sign(namespace, message)?),
-            Self::Public(key) => key.sign_with(namespace, message, |key, data| {
-                agent::sign(key, data)
-                    .map_err(|error| Failure::Machine(format!("ssh-agent did not sign: {error}")))
-            }),
+            Self::Public(key) => {
+                let signature = key.sign_with(namespace, message, |key, data| {
+                    agent::sign(key, data).map_err(|error| {
+                        Failure::Machine(format!("ssh-agent did not sign: {error}"))
+                    })
+                })?;
+                pawl_receipts::ssh::require_presence(&signature)
+                    .map_err(|error| Failure::Usage(error.to_string()))?;
+                Ok(signature)
+            }
         }
     }
 }

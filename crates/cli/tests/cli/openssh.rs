@@ -1,5 +1,7 @@
 //! Real OpenSSH: its keys, its agent, and its verifier. `script` gives a terminal.
 
+mod strict_agent;
+
 use super::*;
 
 /// A site whose approver's key was made by `ssh-keygen` with these options, where `ssh` looks for it.

@@ -1,4 +1,7 @@
 //! What the store holds of one approver: the record `account` of the stream `approver/NAME`, as JSON.
+//!
+//! The first release refuses an account with a member that it does not know. So which passkeys can be
+//! backed up is in a record beside it, and servers of both releases can share a store.
 
 use pawl_gate::{Error, Gate, Refusal};
 use pawl_receipts::Digest;
@@ -6,13 +9,14 @@ use pawl_store::{Commit, CommitError, Read, Store};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{challenge::Fresh, enrollment::Voucher, passkey::Certificate, webauthn::Assertion};
+use super::{challenge::Fresh, enrollment::Voucher, passkey::Certificate, webauthn::State};
 use crate::{
     approvers::{Outcome, refuse},
     refused::Refused,
 };
 
 const ACCOUNT: &str = "account";
+const BACKUP_ELIGIBLE: &str = "backup-eligible";
 const MAX_PASSKEYS: usize = 20;
 /// Of links and of sessions. One more ends the oldest.
 const MAX_KEPT: usize = 50;
@@ -63,6 +67,9 @@ pub(crate) struct Passkey {
     pub(crate) enrolled_ms: i64,
     pub(crate) used_ms: Option<i64>,
     counter: u32,
+    /// Of a passkey that the first release enrolled, this is learnt at its next use.
+    #[serde(skip)]
+    is_backup_eligible: Option<bool>,
 }
 
 impl Passkey {
@@ -114,10 +121,12 @@ impl Approver {
     /// The account less what has ended, the store's time, and the stream's revision.
     async fn read(&self, gate: &Gate) -> Outcome<(Account, i64, u64)> {
         let stream = self.stream();
-        let view = gate.store().read(&Read::new().record(&stream, ACCOUNT)).await?;
-        let stored =
-            view.record(&stream, ACCOUNT).map(serde_json::from_slice::<Account>).transpose();
-        let stored = stored.map_err(|cause| {
+        let read = Read::new().record(&stream, ACCOUNT).record(&stream, BACKUP_ELIGIBLE);
+        let view = gate.store().read(&read).await?;
+        let stored = view
+            .record(&stream, ACCOUNT)
+            .map(|account| Account::decode(account, view.record(&stream, BACKUP_ELIGIBLE)));
+        let stored = stored.transpose().map_err(|cause| {
             tracing::error!(stream, %cause, "an account is damaged, or was written by a newer version");
             Refusal::new("UNAVAILABLE", "your account cannot be read; the server's log says why")
         })?;
@@ -147,7 +156,10 @@ impl Approver {
             let (mut account, now, revision) = self.read(gate).await?;
             let output = change(&mut account, now)?;
             let mut changed = Commit::new();
-            changed.write(self.stream(), revision).put(ACCOUNT, json!(account).to_string());
+            changed
+                .write(self.stream(), revision)
+                .put(ACCOUNT, json!(account).to_string())
+                .put(BACKUP_ELIGIBLE, json!(account.backup_eligibility()).to_string());
             if commit(gate.store(), &changed).await? {
                 return Ok(output);
             }
@@ -161,6 +173,22 @@ fn push_bounded<T>(list: &mut Vec<T>, item: T) {
 }
 
 impl Account {
+    fn decode(account: &[u8], backup_eligibility: Option<&[u8]>) -> serde_json::Result<Self> {
+        let mut account: Self = serde_json::from_slice(account)?;
+        let known: Vec<(Digest, bool)> =
+            serde_json::from_slice(backup_eligibility.unwrap_or(b"[]"))?;
+        for passkey in &mut account.passkeys {
+            let digest = passkey.digest();
+            passkey.is_backup_eligible =
+                known.iter().find(|(known, _)| *known == digest).map(|(_, flag)| *flag);
+        }
+        Ok(account)
+    }
+
+    fn backup_eligibility(&self) -> Vec<(Digest, bool)> {
+        self.passkeys.iter().filter_map(|it| Some((it.digest(), it.is_backup_eligible?))).collect()
+    }
+
     /// Gives when the link expires. One that is known keeps its state, so it cannot be revived.
     pub(super) fn invite(&mut self, link: Link) -> Outcome<i64> {
         let key = link.voucher.link_key();
@@ -204,11 +232,22 @@ impl Account {
         refuse(reason, format!("this link {what}; run pawl enroll for a new one"))
     }
 
-    pub(crate) fn enrol(&mut self, certificate: Certificate, now_ms: i64) -> Outcome<()> {
+    pub(crate) fn enrol(
+        &mut self,
+        certificate: Certificate,
+        state: State,
+        now_ms: i64,
+    ) -> Outcome<()> {
         if self.passkey(&certificate.credential.id).is_some() {
             return refuse("INVALID_INPUT", "that passkey is enrolled already");
         }
-        self.passkeys.push(Passkey { certificate, enrolled_ms: now_ms, used_ms: None, counter: 0 });
+        self.passkeys.push(Passkey {
+            certificate,
+            enrolled_ms: now_ms,
+            used_ms: None,
+            counter: state.counter,
+            is_backup_eligible: Some(state.is_backup_eligible),
+        });
         Ok(())
     }
 
@@ -233,18 +272,23 @@ impl Account {
     }
 
     /// Notes a use of the passkey. A counter that does not rise is the sign of a copied one.
-    pub(crate) fn count(&mut self, assertion: &Assertion, now_ms: i64) -> Outcome<()> {
-        let counter = assertion.counter();
-        for passkey in
-            self.passkeys.iter_mut().filter(|it| it.certificate.credential.id == assertion.id)
-        {
-            if passkey.counter > 0 && counter <= passkey.counter {
+    pub(crate) fn note_use(&mut self, id: &[u8], state: State, now_ms: i64) -> Outcome<()> {
+        for passkey in self.passkeys.iter_mut().filter(|it| *it.certificate.credential.id == *id) {
+            if passkey.counter > 0 && state.counter <= passkey.counter {
                 return refuse(
                     "BAD_PROOF",
                     "the passkey's counter went back, as a copy's would; if that happens again, remove it and enrol anew",
                 );
             }
-            (passkey.counter, passkey.used_ms) = (counter, Some(now_ms));
+            if passkey.is_backup_eligible.is_some_and(|known| known != state.is_backup_eligible) {
+                return refuse(
+                    "BAD_PROOF",
+                    "the passkey now says otherwise about whether it can be backed up, as a copy might; run pawl enroll for a new one, and remove this one",
+                );
+            }
+            passkey.counter = state.counter;
+            passkey.is_backup_eligible = Some(state.is_backup_eligible);
+            passkey.used_ms = Some(now_ms);
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use pawl_gate::{
     Answer, Gate, Refusal,
     ssh::{PrivateKey, PublicKey, SshError},
 };
-use pawl_receipts::Timestamp;
+use pawl_receipts::{Timestamp, ssh::require_presence};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -88,17 +88,22 @@ impl Voucher {
 
     async fn try_lodge(&self, gate: &Gate) -> Outcome<Timestamp> {
         let id = gate.overview().await?.gate;
-        let Some(approver) =
-            Approver::with_handle(gate, &id, &handle(&self.gate, &self.approver)).await?
+        self.require_gate(&id).map_err(|fault| Refusal::new("NOT_AN_APPROVER", fault))?;
+        let Some(approver) = Approver::with_handle(gate, &id, &handle(&id, &self.approver)).await?
         else {
             return refuse(
                 "NOT_AN_APPROVER",
                 "the voucher is for no approver of this gate's active policy",
             );
         };
-        self.verify(&approver.key).map_err(|cause| {
-            Refusal::new("BAD_PROOF", format!("the voucher is not {}'s: {cause}", approver.name))
-        })?;
+        self.verify(&approver.key).and_then(|()| require_presence(&self.signature)).map_err(
+            |cause| {
+                Refusal::new(
+                    "BAD_PROOF",
+                    format!("the voucher is not {}'s: {cause}", approver.name),
+                )
+            },
+        )?;
         let lodged = approver.amend(gate, |account, now| {
             account.invite(Link { voucher: self.clone(), expires_ms: now + LIFE_MS, used: false })
         });
@@ -108,6 +113,11 @@ impl Voucher {
 
     pub(crate) fn approver(&self) -> &str {
         &self.approver
+    }
+
+    /// One SSH key may approve at several gates, and each of those sees its own links' secrets.
+    pub(crate) fn require_gate(&self, gate: &str) -> Result<(), &'static str> {
+        if self.gate == gate { Ok(()) } else { Err("the voucher was signed for another gate") }
     }
 
     pub(super) fn link_key(&self) -> &str {

@@ -1,10 +1,13 @@
 //! Who an approver is.
 //!
 //! Their SSH key signs a voucher for the key of one link (`enrollment`). That key signs one passkey,
-//! and the passkey signs each decision (`passkey`, `webauthn`). `challenge` keeps each signature
-//! fresh and to its purpose, and `account` is what the store holds.
+//! and the passkey signs each decision (`passkey`, `webauthn`; `attestation` and `cbor` read a new
+//! one's key). `challenge` keeps each signature fresh and to its purpose, and `account` is what the
+//! store holds.
 
 pub(crate) mod account;
+mod attestation;
+mod cbor;
 pub(crate) mod challenge;
 pub(crate) mod enrollment;
 pub(crate) mod passkey;

@@ -20,7 +20,7 @@ pub(super) const NAMESPACE: &str = "pawl-passkey";
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Certificate {
-    pub(super) voucher: Voucher,
+    pub(crate) voucher: Voucher,
     pub(crate) credential: Credential,
     /// The link's, of the credential.
     pub(super) signature: String,

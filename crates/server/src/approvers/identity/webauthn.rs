@@ -5,20 +5,27 @@
 
 use pawl_receipts::Digest;
 use ring::signature::{self, UnparsedPublicKey, VerificationAlgorithm};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use super::Bytes;
+use super::{Bytes, attestation};
 use crate::origins::host_of;
 
-/// COSE's numbers for ES256, Ed25519 and RS256, in order of preference.
-pub(crate) const ALGORITHMS: [i32; 3] = [-7, -8, -257];
+// COSE's numbers for the algorithms.
+pub(super) const ES256: i32 = -7;
+pub(super) const ED25519: i32 = -8;
+pub(super) const RS256: i32 = -257;
+/// In order of preference.
+pub(crate) const ALGORITHMS: [i32; 3] = [ES256, ED25519, RS256];
 const PRESENT_AND_VERIFIED: u8 = 0b101;
+const BACKUP_ELIGIBLE: u8 = 0b1000;
+const BACKED_UP: u8 = 0b1_0000;
 const HAS_CREDENTIAL: u8 = 0b100_0000;
-/// The relying party's hash, the flags and the counter.
-const HEADER: usize = 37;
+const HAS_EXTENSIONS: u8 = 0b1000_0000;
 const MAX_CLIENT_DATA: usize = 2_048;
+const FRAMED: &str = "it was made inside another site's frame";
+pub(super) const UNKNOWN_ALGORITHM: &str = "its algorithm is not ES256, Ed25519 or RS256";
 
-type Checked<T> = Result<T, &'static str>;
+pub(super) type Checked<T> = Result<T, &'static str>;
 
 /// A passkey's public half.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,12 +41,35 @@ pub(crate) struct Credential {
 
 /// What `navigator.credentials.create` gives.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Creation {
-    pub(crate) client_data: Bytes,
-    authenticator_data: Bytes,
-    algorithm: i32,
-    public_key: Bytes,
+#[serde(untagged, deny_unknown_fields)]
+pub(crate) enum Creation {
+    Attested {
+        client_data: Bytes,
+        attestation_object: Bytes,
+    },
+    /// As the first release's script sends it, from methods that some passkey managers lack.
+    Extracted {
+        client_data: Bytes,
+        authenticator_data: Bytes,
+        algorithm: i32,
+        public_key: Bytes,
+    },
+}
+
+/// A new passkey, which has passed every check but that of its challenge.
+pub(crate) struct Created {
+    pub(crate) credential: Credential,
+    pub(crate) client: ClientData,
+    pub(crate) state: State,
+}
+
+/// What an authenticator says of a passkey in each ceremony.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct State {
+    /// How often it has signed. One that is synced between devices always says 0.
+    pub(crate) counter: u32,
+    /// Whether it can be copied to other devices, which is fixed when it is made.
+    pub(crate) is_backup_eligible: bool,
 }
 
 /// What `navigator.credentials.get` gives.
@@ -61,59 +91,114 @@ pub(crate) struct ClientData {
     pub(crate) origin: String,
     #[serde(default, rename = "crossOrigin")]
     is_framed: bool,
+    #[serde(default, rename = "topOrigin")]
+    framed_by: Option<IgnoredAny>,
+}
+
+/// The parts of authenticator data.
+struct AuthenticatorData<'a> {
+    site_digest: &'a [u8; 32],
+    flags: u8,
+    counter: u32,
+    rest: &'a [u8],
+}
+
+impl ClientData {
+    fn read(json: &[u8]) -> Checked<Self> {
+        Some(json)
+            .filter(|json| json.len() <= MAX_CLIENT_DATA)
+            .and_then(|json| serde_json::from_slice(json).ok())
+            .ok_or("its client data cannot be read")
+    }
+}
+
+impl<'a> AuthenticatorData<'a> {
+    fn read(bytes: &'a [u8]) -> Checked<Self> {
+        let split = || {
+            let (site_digest, rest) = bytes.split_first_chunk()?;
+            let (flags, rest) = rest.split_first()?;
+            let (counter, rest) = rest.split_first_chunk()?;
+            Some(Self { site_digest, flags: *flags, counter: u32::from_be_bytes(*counter), rest })
+        };
+        split().ok_or("its authenticator data is cut short")
+    }
+
+    fn has(&self, flags: u8) -> bool {
+        self.flags & flags == flags
+    }
+
+    /// A new credential's id, and what follows it.
+    fn credential(&self) -> Option<(&'a [u8], &'a [u8])> {
+        // The authenticator's model comes first, in 16 bytes.
+        let (length, rest) = self.rest.get(16..)?.split_first_chunk()?;
+        let length = usize::from(u16::from_be_bytes(*length));
+        let is_there = self.has(HAS_CREDENTIAL) && (1..=1_023).contains(&length);
+        rest.split_at_checked(length).filter(|_| is_there)
+    }
 }
 
 /// Checks what both ceremonies share.
-fn check(kind: &str, site: &str, client: &[u8], authenticator: &[u8]) -> Checked<ClientData> {
-    let client = Some(client).filter(|it| it.len() <= MAX_CLIENT_DATA);
-    let client: ClientData = client
-        .and_then(|it| serde_json::from_slice(it).ok())
-        .ok_or("its client data cannot be read")?;
-    let header =
-        authenticator.first_chunk::<HEADER>().ok_or("its authenticator data is cut short")?;
+fn check(kind: &str, site: &str, client: &ClientData, data: &AuthenticatorData<'_>) -> Checked<()> {
     if client.kind != kind {
         Err("it is another kind of ceremony")
     } else if client.is_framed {
-        Err("it was made inside another site's frame")
+        Err(FRAMED)
     } else if host_of(&client.origin) != site
-        || !header.starts_with(Digest::of_bytes(site.as_bytes()).as_bytes())
+        || data.site_digest != Digest::of_bytes(site.as_bytes()).as_bytes()
     {
         Err("it was made for another site")
-    } else if header[32] & PRESENT_AND_VERIFIED != PRESENT_AND_VERIFIED {
+    } else if !data.has(PRESENT_AND_VERIFIED) {
         Err("the authenticator did not verify its user")
     } else {
-        Ok(client)
+        Ok(())
+    }
+}
+
+/// What only a new ceremony must pass. The first release stored votes without these checks.
+fn admit(client: &ClientData, data: &AuthenticatorData<'_>) -> Checked<State> {
+    let is_backup_eligible = data.has(BACKUP_ELIGIBLE);
+    if client.framed_by.is_some() {
+        Err(FRAMED)
+    } else if data.has(BACKED_UP) && !is_backup_eligible {
+        Err("the authenticator says that it backed up a passkey which cannot be backed up")
+    } else {
+        Ok(State { counter: data.counter, is_backup_eligible })
     }
 }
 
 impl Creation {
-    pub(crate) fn check(&self, site: &str) -> Checked<(Credential, ClientData)> {
-        let client = check("webauthn.create", site, &self.client_data, &self.authenticator_data)?;
-        // After the header come the authenticator's model, in 16 bytes, and the id with its length.
-        let id = Some(&self.authenticator_data)
-            .filter(|data| data[32] & HAS_CREDENTIAL != 0)
-            .and_then(|data| data.get(HEADER + 16..)?.split_first_chunk())
-            .and_then(|(length, rest)| rest.get(..u16::from_be_bytes(*length).into()))
-            .filter(|id| (1..=1_023).contains(&id.len()))
-            .ok_or("it holds no credential")?;
-        let credential = Credential {
-            id: Bytes(id.into()),
-            site: site.into(),
-            algorithm: self.algorithm,
-            public_key: self.public_key.clone(),
+    pub(crate) fn check(&self, site: &str) -> Checked<Created> {
+        let (client, data) = match self {
+            Self::Attested { client_data, attestation_object } => {
+                (client_data, attestation::authenticator_data(attestation_object)?)
+            }
+            Self::Extracted { client_data, authenticator_data, .. } => {
+                (client_data, &authenticator_data[..])
+            }
         };
+        let client = ClientData::read(client)?;
+        let data = AuthenticatorData::read(data)?;
+        check("webauthn.create", site, &client, &data)?;
+        let state = admit(&client, &data)?;
+        let (id, rest) = data.credential().ok_or("it holds no credential")?;
+        let (algorithm, public_key) = match self {
+            Self::Attested { .. } => attestation::public_key(rest, data.has(HAS_EXTENSIONS))?,
+            Self::Extracted { algorithm, public_key, .. } => (*algorithm, public_key.clone()),
+        };
+        let credential =
+            Credential { id: Bytes(id.into()), site: site.into(), algorithm, public_key };
         credential.key()?;
-        Ok((credential, client))
+        Ok(Created { credential, client, state })
     }
 }
 
 impl Credential {
     fn key(&self) -> Checked<UnparsedPublicKey<&[u8]>> {
         let algorithm: &'static dyn VerificationAlgorithm = match self.algorithm {
-            -7 => &signature::ECDSA_P256_SHA256_ASN1,
-            -8 => &signature::ED25519,
-            -257 => &signature::RSA_PKCS1_2048_8192_SHA256,
-            _ => return Err("its algorithm is not ES256, Ed25519 or RS256"),
+            ES256 => &signature::ECDSA_P256_SHA256_ASN1,
+            ED25519 => &signature::ED25519,
+            RS256 => &signature::RSA_PKCS1_2048_8192_SHA256,
+            _ => return Err(UNKNOWN_ALGORITHM),
         };
         let key = Some(&self.public_key)
             .filter(|key| key.len() <= 1_100)
@@ -127,7 +212,8 @@ impl Credential {
         if *id != self.id {
             return Err("it is another passkey's");
         }
-        let client = check("webauthn.get", &self.site, client_data, authenticator_data)?;
+        let client = ClientData::read(client_data)?;
+        check("webauthn.get", &self.site, &client, &AuthenticatorData::read(authenticator_data)?)?;
         let signed = [authenticator_data, &Digest::of_bytes(client_data).as_bytes()[..]].concat();
         self.key()?.verify(&signed, signature).map_err(|_| "its signature does not verify")?;
         Ok(client)
@@ -135,10 +221,10 @@ impl Credential {
 }
 
 impl Assertion {
-    /// How often the passkey has signed. One that is synced between devices always says 0.
-    pub(crate) fn counter(&self) -> u32 {
-        let bytes = self.authenticator_data.get(HEADER - 4..).and_then(<[u8]>::first_chunk);
-        bytes.map_or(0, |bytes| u32::from_be_bytes(*bytes))
+    /// Checks what is asked of a new ceremony beyond [`Credential::check`].
+    pub(crate) fn admit(&self) -> Checked<State> {
+        let client = ClientData::read(&self.client_data)?;
+        admit(&client, &AuthenticatorData::read(&self.authenticator_data)?)
     }
 }
 
@@ -158,3 +244,6 @@ fn subject_key(der: &[u8]) -> Option<&[u8]> {
     let (_, rest) = element(0x30, element(0x30, der)?.0)?;
     element(0x03, rest)?.0.strip_prefix(&[0])
 }
+
+#[cfg(test)]
+mod tests;

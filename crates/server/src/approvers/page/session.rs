@@ -27,7 +27,7 @@ use crate::{
             enrollment::Opened,
             passkey::Certificate,
             random, text,
-            webauthn::{ALGORITHMS, Assertion, ClientData, Creation},
+            webauthn::{ALGORITHMS, Assertion, ClientData, Created, Creation},
         },
         refuse,
     },
@@ -149,13 +149,12 @@ impl Desk {
         now_ms: i64,
     ) -> Outcome<Certificate> {
         let certificate = account.passkey(&assertion.id).ok_or_else(stranger)?.certificate.clone();
-        self.spend(
-            account,
-            &certificate.credential.check(assertion).map_err(bad_proof)?,
-            purpose,
-            now_ms,
-        )?;
-        account.count(assertion, now_ms).map(|()| certificate)
+        certificate.voucher.require_gate(&self.id).map_err(bad_proof)?;
+        let client = certificate.credential.check(assertion).map_err(bad_proof)?;
+        let state = assertion.admit().map_err(bad_proof)?;
+        self.spend(account, &client, purpose, now_ms)?;
+        account.note_use(&assertion.id, state, now_ms)?;
+        Ok(certificate)
     }
 }
 
@@ -309,13 +308,14 @@ pub(super) async fn enroll(
 ) -> Outcome<Json<Value>> {
     let (link, approver, ..) = follow(&desk, peer, &link).await?;
     let creation = creation.ok_or("there is none").and_then(|it| it.check(desk.site()));
-    let (credential, client) = creation.map_err(bad_proof)?;
+    let Created { credential, client, state } = creation.map_err(bad_proof)?;
     let enrol = |account: &mut Account, now| {
         let lodged = account.link(&link.link_key, now)?;
+        lodged.voucher.require_gate(&desk.id).map_err(bad_proof)?;
         lodged.used = true;
         let certificate = link.certify(lodged.voucher.clone(), credential.clone())?;
         desk.spend(account, &client, enrolling(&link), now)?;
-        account.enrol(certificate, now)
+        account.enrol(certificate, state, now)
     };
     approver.amend(&desk.gate, enrol).await?;
     tracing::info!(approver = approver.name, "enrolled a passkey");

@@ -1,5 +1,6 @@
-use pawl_gate::{Act, ssh::PrivateKey};
+use pawl_gate::{Act, Gate, Policy, ssh::PrivateKey};
 use pawl_receipts::Digest;
+use pawl_store::{MemoryStore, Read};
 use ring::{
     rand::SystemRandom,
     signature::{ECDSA_P256_SHA256_ASN1_SIGNING as ES256, EcdsaKeyPair, Ed25519KeyPair, KeyPair},
@@ -7,7 +8,13 @@ use ring::{
 use serde_json::Value;
 
 use super::{
-    super::{Bytes, enrollment::Opened, text},
+    super::{
+        Bytes,
+        account::{Approver, handle},
+        enrollment::Opened,
+        text,
+        webauthn::State,
+    },
     *,
 };
 use crate::Enrollment;
@@ -137,4 +144,70 @@ fn a_proof_with_any_of_its_bytes_cut_short_is_refused() {
             assert!(fault(&bent).is_some(), "{part} at {length}");
         }
     }
+}
+
+#[test]
+fn a_new_ceremony_needs_backup_flags_that_agree_and_no_top_origin_but_a_stored_vote_does_not() {
+    let device = Device::new(-8);
+    let admit = |signed: &SignedVote| {
+        serde_json::from_str::<Proof>(&signed.proof).unwrap().assertion.admit()
+    };
+    let synced = admit(&device.cast(SITE, 0b1_1101, |_| {}));
+    assert_eq!(synced, Ok(State { counter: 1, is_backup_eligible: true }));
+    for (signed, why) in [
+        (device.cast(SITE, 0b1_0101, |_| {}), "backed up"),
+        (device.cast(SITE, 0b101, |it| it["topOrigin"] = json!("https://a.example")), "frame"),
+    ] {
+        assert!(admit(&signed).unwrap_err().contains(why), "{why}");
+        assert_eq!(fault(&signed), None);
+    }
+}
+
+async fn open_gate() -> (Gate, String) {
+    let policy = Policy::builder().approver("lead", ssh_key().public_key().to_string());
+    let gate = Gate::builder(MemoryStore::new(), policy.build().unwrap()).verifier(PasskeyVerifier);
+    let gate = gate.open().await.unwrap();
+    let id = gate.overview().await.unwrap().gate;
+    (gate, id)
+}
+
+#[tokio::test]
+async fn a_voucher_is_lodged_only_at_the_gate_that_it_names() {
+    let (here, id) = open_gate().await;
+    let (elsewhere, _) = open_gate().await;
+    let link = Enrollment::new(&id, "lead").unwrap();
+    let voucher = link.voucher(ssh_key().sign(Enrollment::NAMESPACE, &link.message()).unwrap());
+    assert!(voucher.lodge(&elsewhere).await.unwrap_err().to_string().contains("another gate"));
+    voucher.lodge(&here).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_passkey_is_held_to_the_counter_and_the_backup_flag_that_it_was_enrolled_with() {
+    let (gate, id) = open_gate().await;
+    let lead = Approver::with_handle(&gate, &id, &handle(&id, "lead")).await.unwrap().unwrap();
+    let certificate = Device::new(-8).certificate;
+    let first = State { counter: 7, is_backup_eligible: false };
+    lead.amend(&gate, |account, now| account.enrol(certificate.clone(), first, now)).await.unwrap();
+    let refusal = async |counter, is_backup_eligible| {
+        let state = State { counter, is_backup_eligible };
+        let id = &certificate.credential.id;
+        let used = lead.amend(&gate, |account, now| account.note_use(id, state, now)).await;
+        used.err().map(|refused| refused.0.to_string())
+    };
+    assert!(refusal(7, false).await.unwrap().contains("counter"));
+    assert!(refusal(0, false).await.unwrap().contains("counter"));
+    assert!(refusal(8, true).await.unwrap().contains("backed up"));
+    assert_eq!(refusal(8, false).await, None);
+
+    // Without the record beside it, the account is as the first release writes it.
+    let stream = "approver/lead";
+    let view = gate.store().read(&Read::new().record(stream, "account")).await.unwrap();
+    let account: Value = serde_json::from_slice(view.record(stream, "account").unwrap()).unwrap();
+    let members = Vec::from_iter(account["passkeys"][0].as_object().unwrap().keys());
+    assert_eq!(members.len(), 4, "{members:?}");
+    let mut older = pawl_store::Commit::new();
+    older.write(stream, view.revision(stream)).delete("backup-eligible");
+    pawl_store::settle(gate.store(), &older).await.unwrap();
+    assert_eq!(refusal(9, true).await, None);
+    assert!(refusal(10, false).await.unwrap().contains("backed up"));
 }

@@ -79,12 +79,8 @@ async function create(options) {
     })
   );
   const response = /** @type {AuthenticatorAttestationResponse} */ (credential.response);
-  return {
-    client_data: encode(response.clientDataJSON),
-    authenticator_data: encode(response.getAuthenticatorData()),
-    algorithm: response.getPublicKeyAlgorithm(),
-    public_key: encode(response.getPublicKey()),
-  };
+  // Some passkey managers give only these two, and none of the methods that take them apart.
+  return { client_data: encode(response.clientDataJSON), attestation_object: encode(response.attestationObject) };
 }
 
 /** @type {Record<string, (fields: FormData, act: string | null) => Promise<void>>} */
