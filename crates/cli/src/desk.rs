@@ -1,6 +1,9 @@
 //! The gate as an approver uses it: in this process, or through `--server`.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use pawl_gate::{
     Answer, Draft, Filter, Motion, Observed, Overview, Page, Request, RequestId, ScenarioState,
@@ -20,6 +23,8 @@ use crate::{
 };
 
 const WAIT_MS: u64 = 500;
+/// How long a command waits for a target that cannot be reached. The request waits until it expires.
+const RETRY_PATIENCE: Duration = Duration::from_secs(45);
 
 pub enum Desk<'a> {
     Here(&'a Session),
@@ -173,7 +178,7 @@ impl Desk<'_> {
     pub async fn see_through(&self, mut request: Request, out: &Out) -> Result<Request> {
         let remark = |text: &str| out.aside(Line::toned(Tone::Wary, "note: ").text(text));
         let mut rounds = 0;
-        let mut has_said_why = false;
+        let mut put_off_since = None;
         while request.status == Status::Approved {
             if request.attempts == 0 && self.overview().await?.frozen {
                 remark(
@@ -185,7 +190,7 @@ impl Desk<'_> {
                 && session.should_dispatch()
             {
                 match session.gate.dispatch(&request.id).await? {
-                    Ok(now) if now.is_put_off() => return Ok(now),
+                    Ok(now) if now.is_put_off() && now.attempts == 0 => return Ok(now),
                     Ok(now) => request = now,
                     Err(refusal) => {
                         remark(refusal.message());
@@ -200,15 +205,20 @@ impl Desk<'_> {
             if request.status != Status::Approved {
                 break;
             }
-            if let Some(why) = request.detail.as_ref().filter(|_| rounds >= 4 && !has_said_why) {
-                remark(&format!(
-                    "{why}; it is tried again until it expires, and it is safe to stop waiting"
-                ));
-                has_said_why = true;
-            } else if rounds == 4 {
-                remark(
+            match request.detail.as_ref().filter(|_| request.is_put_off()) {
+                Some(why) if put_off_since.is_none() => {
+                    remark(&format!(
+                        "{why}; it is tried again until it expires, and it is safe to stop waiting"
+                    ));
+                    put_off_since = Some(Instant::now());
+                }
+                Some(_) if put_off_since.is_some_and(|since| since.elapsed() > RETRY_PATIENCE) => {
+                    break;
+                }
+                None if rounds == 4 && put_off_since.is_none() => remark(
                     "waiting for pawl serve, mcp or run, which must have what the target needs; it is safe to stop waiting",
-                );
+                ),
+                _ => {}
             }
         }
         Ok(request)

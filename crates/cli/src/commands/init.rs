@@ -155,7 +155,7 @@ fn found(config: &Path, args: &Init, upstream: Option<&str>, out: &Out) -> Resul
     files.file(format!("keys/{name}.pub"), format!("{public}\n"));
     files.key_pair("gate.key", &new_key()?)?;
     if !folder.join(".gitignore").exists() {
-        files.file(".gitignore", "*.key\npawl.db*\n.*.pawl-lock\n.*.pawl-mark\n");
+        files.file(".gitignore", "*.key\npawl.db*\n.*.pawl-*\n");
     }
     let written = files.write()?;
 

@@ -62,7 +62,8 @@ impl<'a> Reading<'a> {
 
     /// The `approval` table of `owner`, which holds for `subjects`.
     pub(super) fn approval(&mut self, owner: &Table<'a>, subjects: &[Subject]) -> Approval {
-        let mut approval = Approval::new();
+        // An adopt and a thaw have this risk, whatever the rules say.
+        let mut approval = Approval::new().reaching(Risk::High);
         for subject in subjects {
             self.homes.entry(subject.clone()).or_insert_with(|| owner.node.clone());
         }

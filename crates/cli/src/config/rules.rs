@@ -1,5 +1,6 @@
 //! `[[….rules]]`, of a scenario or of an upstream.
 
+use pawl_control::Risk;
 use pawl_rules::{Part, Rule, RuleError};
 
 use super::reader::{Node, Table};
@@ -16,6 +17,12 @@ impl<'a> Rules<'a> {
         let (rules, tables) =
             tables.into_iter().filter_map(|table| Some((rule(&table)?, table))).unzip();
         Self { rules, tables }
+    }
+
+    /// The highest risk with which these rules admit anything, or `default`.
+    pub(super) fn highest_risk(&self, default: Risk) -> Risk {
+        let admitting = self.tables.iter().filter(|table| table.get("deny").is_none());
+        admitting.filter_map(|table| table.get("risk")?.risk()).fold(default, Risk::max)
     }
 
     pub(super) fn check<T>(&self, compiled: Result<T, RuleError>) -> Option<T> {

@@ -50,7 +50,8 @@ impl<'a> Reading<'a> {
         for example in &examples {
             self.example(example, &adapter);
         }
-        let scenario = Scenario::new(adapter).approval(approval);
+        let scenario =
+            Scenario::new(adapter).approval(approval.reaching(rules.highest_risk(default_risk)));
         let scenario = match target {
             Some(target) => target.serve(scenario, node.key, &mut self.parts),
             None => scenario,

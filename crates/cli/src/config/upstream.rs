@@ -1,5 +1,6 @@
 //! `[upstreams.NAME]` and `[agents.NAME]`.
 
+use pawl_control::Risk;
 use pawl_gate::Subject;
 use pawl_receipts::Digest;
 use pawl_rules::CallRules;
@@ -109,6 +110,8 @@ impl<'a> Reading<'a> {
             upstream = upstream.continuing(earlier);
         }
         self.parts.upstreams.insert(node.key.into(), upstream.clone());
+        let highest = gated.iter().map(|(.., risk)| *risk).fold(Risk::Low, Risk::max);
+        let approval = approval.reaching(rules.highest_risk(highest));
         let gateway =
             Gateway::new(node.key, upstream).rules(compiled).approval(approval).wait(wait);
         Some(

@@ -127,3 +127,26 @@ fn every_status_and_the_enrolled_passkey_are_there() {
             .unwrap();
     assert_eq!(options["credentials"].as_array().unwrap().len(), 1);
 }
+
+/// It gives `high` two approvers and `critical` none, which took one, and now takes two.
+#[test]
+fn a_correction_that_bears_on_the_policy_is_explained_until_that_is_applied() {
+    let site = restored();
+    site.edit(|policy| {
+        policy + "\n[scenarios.plain.approval]\nquorum = { medium = 2, high = 2 }\n"
+    });
+    assert!(!site.plain(&["status"], "").text.contains("differently"));
+    site.edit(|policy| {
+        policy.replace(
+            "[scenarios.plain.approval]",
+            "[scenarios.plain]\ndefault_risk = \"critical\"\n[scenarios.plain.approval]",
+        )
+    });
+    let note = [
+        "scenario/plain: critical risk has no quorum of its own, so it takes 2",
+        "pawl apply-policy",
+    ];
+    site.plain(&["propose", "plain", "level", "7", "--why", "More."], "").says(1, &note);
+    site.plain(&["apply-policy"], "").says(0, &note);
+    assert!(!site.plain(&["status"], "").text.contains("differently"));
+}

@@ -125,8 +125,9 @@ fn a_request_that_never_left_is_tried_again() {
     site.edit(|policy| policy.replace("http://", "https://"));
     std::thread::spawn(move || listener.incoming().for_each(drop));
 
+    site.edit(|policy| policy.replace("\"15m\"", "\"8s\""));
     let request = site.approve_expecting(3, &site.propose("3"), &[]);
-    assert!(request["attempts"].as_u64() > Some(1) && request["status"] != "unknown", "{request}");
+    assert!(request["attempts"].as_u64() > Some(8) && request["status"] == "failed", "{request}");
     assert!(!request.to_string().contains("-secret"));
 }
 

@@ -15,7 +15,10 @@ static SCHEMA: LazyLock<Validator> =
 #[test]
 fn the_schema_file_is_fresh() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/schema/trusted-agent-0.1.0.json");
-    let fresh = format!("{:#}\n", json_schema());
+    let mut schema = json_schema();
+    // Another crate of the build may have turned `preserve_order` on.
+    schema.sort_all_objects();
+    let fresh = format!("{schema:#}\n");
     if env::var_os("UPDATE_SCHEMA").is_some() {
         fs::write(path, &fresh).unwrap();
     }

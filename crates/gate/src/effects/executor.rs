@@ -132,6 +132,9 @@ impl Target {
     ///
     /// A lock does it: `dispatch` takes the lock, checks [`Claim::is_live`], and writes before it
     /// lets go; `recover` looks under the same lock. The gate ends the claim before it recovers.
+    ///
+    /// `Absent` must also mean that the attempt never did land. Where a person can undo a write,
+    /// leave a durable mark just before it, and with that mark answer `Inconclusive`.
     pub fn fenced(mut self) -> Self {
         self.identity.fenced = true;
         self

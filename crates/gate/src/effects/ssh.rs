@@ -33,6 +33,11 @@ impl Verifier for SshVerifier {
         }
         Ok(parsed.verify(NAMESPACE, &signed.vote.message(), &signed.proof)?)
     }
+
+    fn admit(&self, _: &str, key: &str, signed: &SignedVote) -> Result<(), Cause> {
+        self.verify(key, signed)?;
+        Ok(pawl_receipts::ssh::require_presence(&signed.proof)?)
+    }
 }
 
 impl Vote {

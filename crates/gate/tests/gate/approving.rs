@@ -190,3 +190,14 @@ async fn two_agents_pending_copies_of_a_call_are_never_in_flight_together() {
     rig.send(&first).await;
     assert_eq!(rig.now(&copy).await.repeats.unwrap().request, first.id);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_risk_with_no_quorum_takes_the_highest_below_it() {
+    let approval = Approval::new().quorum(Risk::Low, 2).quorum(Risk::Medium, 0);
+    let rig = Rig::with(Plan { approval, ..Plan::default() }).await;
+    let request = rig.approved(refund(1)).await;
+    assert_eq!(
+        (request.status, request.statement.risk, request.statement.quorum),
+        (Status::Pending, Risk::High, 2)
+    );
+}

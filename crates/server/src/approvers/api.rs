@@ -136,6 +136,7 @@ async fn login(
         let key = approver.key.parse::<PublicKey>();
         key.is_ok_and(|key| {
             key.verify(SshLogin::NAMESPACE, &login.message(), &login.signature).is_ok()
+                && pawl_receipts::ssh::require_presence(&login.signature).is_ok()
         })
     };
     // A public key is no secret, so only a good signature spends its owner's allowance.

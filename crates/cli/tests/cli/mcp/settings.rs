@@ -27,7 +27,7 @@ fn each_schema_is_a_plain_object_whose_properties_all_have_a_type() {
     for tool in tools {
         let schema = tool["inputSchema"].as_object().unwrap();
         assert!(
-            schema.keys().eq(["additionalProperties", "properties", "required", "type"]),
+            schema.keys().eq(["type", "properties", "required", "additionalProperties"]),
             "{tool}"
         );
         assert_eq!(schema["type"], "object");

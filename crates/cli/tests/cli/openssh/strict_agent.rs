@@ -5,9 +5,13 @@ use std::{
     os::unix::net::UnixListener,
 };
 
-use pawl_gate::ssh::{PublicKey, SshError};
+use pawl_gate::{
+    Act, Gate, Policy, SignedVote, Verifier, Vote,
+    evidence::Audit,
+    ssh::{self, PublicKey, SshError, SshVerifier},
+};
 use pawl_receipts::Digest;
-use pawl_server::Enrollment;
+use pawl_server::{Enrollment, SshLogin};
 use ring::signature::{Ed25519KeyPair, KeyPair};
 
 use crate::*;
@@ -100,10 +104,9 @@ impl Held {
         site
     }
 
-    async fn gate(self, verifier: impl pawl_gate::Verifier) -> pawl_gate::Gate {
-        let policy = pawl_gate::Policy::builder().approver("lead", self.public().to_string());
-        let gate =
-            pawl_gate::Gate::builder(pawl_store::MemoryStore::new(), policy.build().unwrap());
+    async fn gate(self, verifier: impl Verifier) -> Gate {
+        let policy = Policy::builder().approver("lead", self.public().to_string());
+        let gate = Gate::builder(pawl_store::MemoryStore::new(), policy.build().unwrap());
         gate.verifier(verifier).open().await.unwrap()
     }
 }
@@ -128,7 +131,7 @@ fn a_security_key_approves_only_if_it_was_touched() {
 
 #[tokio::test]
 async fn a_security_key_vouches_for_a_link_only_if_it_was_touched() {
-    let gate = Held::Secure(PRESENT).gate(pawl_gate::ssh::SshVerifier).await;
+    let gate = Held::Secure(PRESENT).gate(SshVerifier).await;
     let link = Enrollment::new(&gate.overview().await.unwrap().gate, "lead").unwrap();
     let voucher =
         |flags| link.voucher(Held::Secure(flags).armoured(Enrollment::NAMESPACE, &link.message()));
@@ -147,4 +150,58 @@ fn a_signature_made_without_a_touch_verifies_for_ssh_keygen_as_for_us() {
     site.write("signature", &signature);
     site.sh("printf vote | ssh-keygen -Y verify -f signers -I lead -n pawl-vote -s signature")
         .says(0, &["Good"]);
+}
+
+/// Checks no more than the first release did.
+#[derive(Debug)]
+struct Lenient;
+
+impl Verifier for Lenient {
+    fn scheme(&self) -> &str {
+        ssh::SCHEME
+    }
+
+    fn verify(&self, key: &str, signed: &SignedVote) -> Result<(), pawl_control::Cause> {
+        SshVerifier.verify(key, signed)
+    }
+}
+
+#[tokio::test]
+async fn the_gate_refuses_a_new_vote_without_a_touch_and_an_audit_accepts_a_stored_one() {
+    let key = Held::Secure(0);
+    let freeze = async |gate: &Gate| {
+        let vote = Vote::new(Act::Freeze, gate.overview().await.unwrap().freeze_digest);
+        let signature = key.armoured(ssh::NAMESPACE, &vote.message());
+        gate.freeze(&vote.proved("lead", ssh::SCHEME, signature)).await.unwrap()
+    };
+    let refusal = freeze(&key.gate(SshVerifier).await).await.unwrap_err();
+    assert!(refusal.to_string().contains("without a touch"), "{refusal}");
+
+    let older = key.gate(Lenient).await;
+    freeze(&older).await.unwrap();
+    Audit::new().store(&older).await.unwrap();
+}
+
+#[test]
+fn a_security_key_logs_in_only_if_it_was_touched() {
+    let site = Held::Secure(PRESENT).site();
+    let (_server, at) = mcp::client::Http::serve(&site);
+    let post = |path: &str, body: Value| -> Value {
+        let answer = at.send(&format!("POST /api/v1/{path}"), body.to_string().as_bytes());
+        serde_json::from_str(&answer.1).unwrap()
+    };
+    let log_in = |key: Held| {
+        let offer = post("challenges", json!({ "keys": [key.public().to_string()] }));
+        let mut login = json!({
+            "approver": "lead",
+            "challenge": offer["challenge"],
+            "origin": format!("http://{}", at.address),
+            "signature": "",
+        });
+        let message = serde_json::from_value::<SshLogin>(login.clone()).unwrap().message();
+        login["signature"] = key.armoured(SshLogin::NAMESPACE, &message).into();
+        post("logins", login)
+    };
+    assert_eq!(log_in(Held::Secure(0))["reason"], "BAD_PROOF");
+    assert!(log_in(Held::Secure(PRESENT))["token"].is_string());
 }

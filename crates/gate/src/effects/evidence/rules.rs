@@ -199,7 +199,7 @@ impl Rules {
                 "its vote has a proof of the scheme {scheme:?}, which this audit does not accept"
             )
         })?;
-        verifier.verify(&key, signed).map_err(|cause| {
+        verifier.verify_at(&self.report.gate, &key, signed).map_err(|cause| {
             format!("its vote was not signed with the key that {approver} had at the time: {cause}")
         })?;
 

@@ -190,10 +190,13 @@ impl Request {
             && !self.timeline.iter().any(has_revoked)
     }
 
-    /// Whether it is approved, but a worker has put its first attempt off. Its `detail` says why.
+    /// Whether it is approved, but a worker has put its next attempt off. Its `detail` says why.
     #[doc(hidden)]
     pub fn is_put_off(&self) -> bool {
-        self.status == Status::Approved && self.attempts == 0 && self.detail.is_some()
+        let is_between_attempts = self.timeline.last().is_some_and(|it| it.what == "no_effect");
+        self.status == Status::Approved
+            && self.detail.is_some()
+            && (self.attempts == 0 || is_between_attempts)
     }
 
     /// Whether it ever had its quorum.

@@ -126,6 +126,18 @@ pub trait Verifier: Send + Sync + fmt::Debug + 'static {
 
     /// Checks that `signed.proof` shows that the holder of `key` cast `signed.vote`.
     fn verify(&self, key: &str, signed: &SignedVote) -> Result<(), Cause>;
+
+    /// [`verify`](Self::verify), for the gate with this id. A proof that names a gate must name it.
+    #[doc(hidden)]
+    fn verify_at(&self, _gate: &str, key: &str, signed: &SignedVote) -> Result<(), Cause> {
+        self.verify(key, signed)
+    }
+
+    /// Checks a vote that is being cast. It may ask more than was asked of those that are stored.
+    #[doc(hidden)]
+    fn admit(&self, gate: &str, key: &str, signed: &SignedVote) -> Result<(), Cause> {
+        self.verify_at(gate, key, signed)
+    }
 }
 
 /// Takes the caller's word for who voted. For programs that log their approvers in themselves, and

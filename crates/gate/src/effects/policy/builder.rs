@@ -8,13 +8,13 @@ use std::{
     time::Duration,
 };
 
-use pawl_control::Risk;
 use pawl_receipts::Digest;
 use serde_json::{Value, json};
 
 use super::{
     Checked, Policy,
     document::{Document, Terms},
+    quorum::Quorums,
     subjects::Outlet,
     terms::{DAY_MS, lease_ms, millis},
 };
@@ -130,7 +130,7 @@ impl PolicyBuilder {
         let mut check = Check {
             builder: &self,
             subjects: BTreeMap::new(),
-            raised_quorums: BTreeMap::new(),
+            quorums: BTreeMap::new(),
             faults: Vec::new(),
         };
         check.gate();
@@ -149,17 +149,17 @@ impl PolicyBuilder {
                 &tool.approval,
             );
         }
-        let Check { subjects, raised_quorums, faults, .. } = check;
+        let Check { subjects, quorums, faults, .. } = check;
         if !faults.is_empty() {
             return Err(PolicyError(faults));
         }
-        Ok(self.assemble(subjects, raised_quorums))
+        Ok(self.assemble(subjects, quorums))
     }
 
     pub(super) fn assemble(
         self,
         subjects: BTreeMap<Subject, Terms>,
-        raised_quorums: BTreeMap<Subject, Risk>,
+        quorums: BTreeMap<Subject, Quorums>,
     ) -> Policy {
         let tuning = self.all_tuning();
         let Self { approvers, scenarios, tools, limits, settings, attachments, lease, .. } = self;
@@ -171,7 +171,7 @@ impl PolicyBuilder {
             tuning_record: encode(&tuning),
             tuning,
             lease_ms: lease.map(lease_ms),
-            raised_quorums,
+            quorums,
             attachments,
             scenarios: scenarios.into_iter().map(|it| (it.adapter.scenario().into(), it)).collect(),
             tools: tools.into_iter().map(|it| (it.name.clone(), it)).collect(),
@@ -197,30 +197,10 @@ impl PolicyBuilder {
     }
 }
 
-/// What each risk takes. One that has no quorum of its own takes at least as many as those below it.
-fn quorums(own: &Approval, defaults: &Approval) -> BTreeMap<Risk, u32> {
-    let mut quorums = BTreeMap::new();
-    let mut highest = 1;
-    let mut highest_own = 0;
-    for risk in Risk::ALL {
-        let quorum = match (own.quorum.get(&risk), defaults.quorum.get(&risk)) {
-            (Some(own), _) => {
-                highest_own = highest_own.max(*own);
-                *own
-            }
-            (None, Some(default)) => highest_own.max(*default),
-            (None, None) => highest,
-        };
-        highest = highest.max(quorum);
-        quorums.insert(risk, quorum);
-    }
-    quorums
-}
-
 struct Check<'a> {
     builder: &'a PolicyBuilder,
     subjects: BTreeMap<Subject, Terms>,
-    raised_quorums: BTreeMap<Subject, Risk>,
+    quorums: BTreeMap<Subject, Quorums>,
     faults: Vec<(Subject, String)>,
 }
 
@@ -268,11 +248,9 @@ impl Check<'_> {
         let named = own.approvers.as_ref().or(defaults.approvers.as_ref());
         let approvers =
             named.map_or_else(|| everyone.clone(), |names| names.iter().cloned().collect());
-        let quorum = quorums(own, defaults);
-        let given = |risk| own.quorum.get(risk).or(defaults.quorum.get(risk)).unwrap_or(&1);
-        if let Some((risk, _)) = quorum.iter().find(|(risk, quorum)| *quorum > given(risk)) {
-            self.raised_quorums.insert(subject.clone(), *risk);
-        }
+        let quorums = Quorums::of(own, defaults);
+        let quorum = quorums.stored();
+        self.quorums.insert(subject.clone(), quorums);
         let expires_ms = own.expires.or(defaults.expires).map_or(15 * 60_000, millis);
         let target = outlet.map(|outlet| outlet.target.identity.clone());
 

@@ -29,6 +29,7 @@ pub(crate) struct Terms {
     pub(crate) target: Option<Identity>,
 }
 
+#[cfg(feature = "ssh")]
 impl Terms {
     pub(crate) fn quorum(&self, risk: Risk) -> u32 {
         self.quorum.get(&risk).copied().unwrap_or(u32::MAX)

@@ -2,6 +2,7 @@
 
 pub(crate) mod builder;
 pub(crate) mod document;
+mod quorum;
 mod remarks;
 pub(crate) mod subjects;
 pub(crate) mod terms;
@@ -11,6 +12,7 @@ use std::{any::Any, collections::BTreeMap, sync::Arc};
 use document::Document;
 use pawl_control::{Adapter, Risk};
 use pawl_receipts::Digest;
+use quorum::Quorums;
 use subjects::Outlet;
 
 use crate::{PolicyBuilder, Scenario, Subject, Tool, effects::records::Tuning};
@@ -27,8 +29,7 @@ struct Checked {
     /// The tuning, as it is stored.
     tuning_record: Vec<u8>,
     lease_ms: Option<i64>,
-    /// For each subject that has one, the first risk that takes its quorum from a lower risk.
-    raised_quorums: BTreeMap<Subject, Risk>,
+    quorums: BTreeMap<Subject, Quorums>,
     attachments: Vec<Arc<dyn Any + Send + Sync>>,
     scenarios: BTreeMap<String, Scenario>,
     tools: BTreeMap<String, Tool>,
@@ -78,6 +79,12 @@ impl Policy {
 
     pub(crate) fn document(&self) -> &Document {
         &self.0.document
+    }
+
+    /// How many approvers a request about `subject` takes. One that has left the policy has the defaults.
+    pub(crate) fn quorum(&self, subject: &Subject, risk: Risk) -> u32 {
+        let quorums = self.0.quorums.get(subject).or_else(|| self.0.quorums.get(&Subject::Gate));
+        quorums.map_or(u32::MAX, |quorums| quorums.needed(risk))
     }
 
     pub(crate) fn tuning(&self) -> &Tuning {

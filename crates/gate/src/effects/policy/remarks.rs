@@ -9,9 +9,9 @@ impl Policy {
     #[doc(hidden)]
     pub fn falling_quorums(&self) -> Vec<String> {
         self.remarks_on_quorums(|subject| {
-            let terms = self.document().subjects.get(subject)?;
             Risk::ALL.into_iter().zip(Risk::ALL.into_iter().skip(1)).find_map(|(lower, risk)| {
-                let (needs, lower_needs) = (terms.quorum(risk), terms.quorum(lower));
+                let (needs, lower_needs) =
+                    (self.quorum(subject, risk), self.quorum(subject, lower));
                 (needs < lower_needs).then(|| {
                     format!(
                         "the quorum for {risk} risk is {needs}, but for {lower} risk {lower_needs}"
@@ -25,8 +25,8 @@ impl Policy {
     #[doc(hidden)]
     pub fn corrections(&self) -> Vec<String> {
         let mut corrections = self.remarks_on_quorums(|subject| {
-            let risk = self.0.raised_quorums.get(subject)?;
-            let quorum = self.document().subjects.get(subject)?.quorum(*risk);
+            let risk = self.0.quorums.get(subject)?.raised()?;
+            let quorum = self.quorum(subject, risk);
             Some(format!(
                 "{risk} risk has no quorum of its own, so it takes {quorum}, as a lower risk does"
             ))

@@ -12,6 +12,7 @@ pub struct Approval {
     pub(super) expires: Option<Duration>,
     pub(super) quorum: BTreeMap<Risk, u32>,
     pub(super) approvers: Option<Vec<String>>,
+    pub(super) reached: Option<Risk>,
 }
 
 impl Approval {
@@ -30,6 +31,12 @@ impl Approval {
     pub fn quorum(mut self, risk: Risk, approvers: u32) -> Self {
         self.quorum.insert(risk, approvers);
         self
+    }
+
+    /// Says that requests can be this risky, so that the policy's digest covers each quorum up to it.
+    #[doc(hidden)]
+    pub fn reaching(self, risk: Risk) -> Self {
+        Self { reached: self.reached.max(Some(risk)), ..self }
     }
 
     /// Only these approvers count.

@@ -305,12 +305,13 @@ impl Tx<'_> {
                 signed.vote.act == Act::Approve && signed.vote.digest == record.digest;
             if is_for_this
                 && !record.revoked.contains(&signed.approver)
-                && verifier.verify(&approval.key, signed).is_ok()
+                && verifier.verify_at(&self.active.gate, &approval.key, signed).is_ok()
             {
                 approvers.insert(&signed.approver);
             }
         }
-        let quorum = record.statement.quorum.max(self.terms()?.quorum(record.statement.risk));
+        let quorum =
+            record.statement.quorum.max(self.policy()?.quorum(self.subject, record.statement.risk));
         Ok(approvers.len() >= quorum as usize)
     }
 

@@ -58,7 +58,7 @@ impl Tx<'_> {
             target: terms.target.as_ref().map(|target| target.description.clone()),
             risk,
             code: ask.assessment.code().into(),
-            quorum: terms.quorum(risk).max(ask.needs_person.into()),
+            quorum: self.policy()?.quorum(self.subject, risk).max(ask.needs_person.into()),
             generation: terms.generation,
             era: self.head.era,
             baseline: ask.baseline,

@@ -37,7 +37,7 @@ impl Tx<'_> {
                 clip(&format!("the active policy has no approver {:?}", signed.approver)),
             );
         };
-        match self.sight.setup.verifier(&signed.scheme)?.verify(key, signed) {
+        match self.sight.setup.verifier(&signed.scheme)?.admit(&self.active.gate, key, signed) {
             Ok(()) => Ok(key.clone()),
             Err(cause) => refuse(
                 "BAD_PROOF",

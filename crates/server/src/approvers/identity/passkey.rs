@@ -34,6 +34,15 @@ struct Proof {
     assertion: Assertion,
 }
 
+impl Proof {
+    fn of(signed: &SignedVote) -> Result<Self, Cause> {
+        match serde_json::from_str(&signed.proof)? {
+            proof @ Self { version: 1, .. } => Ok(proof),
+            _ => Err("it has a newer form; use a newer version".into()),
+        }
+    }
+}
+
 pub(super) fn message(credential: &Credential) -> Vec<u8> {
     canonical(&json!(credential))
 }
@@ -60,10 +69,7 @@ impl Verifier for PasskeyVerifier {
     }
 
     fn verify(&self, key: &str, signed: &SignedVote) -> Result<(), Cause> {
-        let Proof { version: 1, certificate, assertion } = serde_json::from_str(&signed.proof)?
-        else {
-            return Err("it has a newer form; use a newer version".into());
-        };
+        let Proof { certificate, assertion, .. } = Proof::of(signed)?;
         let Certificate { voucher, credential, signature } = &certificate;
         if voucher.approver() != signed.approver {
             return Err("it is another approver's passkey".into());
@@ -78,6 +84,16 @@ impl Verifier for PasskeyVerifier {
             true => Ok(()),
             false => Err("its ceremony was for another vote".into()),
         }
+    }
+
+    fn verify_at(&self, gate: &str, key: &str, signed: &SignedVote) -> Result<(), Cause> {
+        Proof::of(signed)?.certificate.voucher.require_gate(gate)?;
+        self.verify(key, signed)
+    }
+
+    fn admit(&self, gate: &str, key: &str, signed: &SignedVote) -> Result<(), Cause> {
+        Proof::of(signed)?.assertion.admit()?;
+        self.verify_at(gate, key, signed)
     }
 }
 

@@ -1,4 +1,4 @@
-use pawl_gate::{Act, Gate, Policy, ssh::PrivateKey};
+use pawl_gate::{Act, Gate, Policy, evidence::Audit, ssh::PrivateKey};
 use pawl_receipts::Digest;
 use pawl_store::{MemoryStore, Read};
 use ring::{
@@ -35,6 +35,10 @@ fn ssh_key() -> PrivateKey {
 
 impl Device {
     fn new(algorithm: i32) -> Self {
+        Self::at("gate", algorithm)
+    }
+
+    fn at(gate: &str, algorithm: i32) -> Self {
         let (public, sign): (Vec<u8>, Sign) = if algorithm == -7 {
             let random = SystemRandom::new();
             let secret = EcdsaKeyPair::generate_pkcs8(&ES256, &random).unwrap();
@@ -50,7 +54,7 @@ impl Device {
         let length = public.len() as u8;
         let public_key =
             Bytes([&[0x30, length + 5, 0x30, 0, 0x03, length + 1, 0][..], &public].concat());
-        let link = Enrollment::new("gate", "lead").unwrap();
+        let link = Enrollment::new(gate, "lead").unwrap();
         let voucher = link.voucher(ssh_key().sign(Enrollment::NAMESPACE, &link.message()).unwrap());
         let opened = Opened::read(link.link("").split_once('#').unwrap().1).unwrap();
         let credential =
@@ -59,7 +63,10 @@ impl Device {
     }
 
     fn cast(&self, site: &str, flags: u8, bend: impl Fn(&mut Value)) -> SignedVote {
-        let vote = Vote::new(Act::Approve, Digest::ZERO).because("Fine.");
+        self.prove(Vote::new(Act::Approve, Digest::ZERO).because("Fine."), site, flags, bend)
+    }
+
+    fn prove(&self, vote: Vote, site: &str, flags: u8, bend: impl Fn(&mut Value)) -> SignedVote {
         let challenge = text(Digest::of_bytes(&vote.message()).as_bytes());
         let mut client = json!({ "type": "webauthn.get", "challenge": challenge, "origin": format!("https://{SITE}") });
         bend(&mut client);
@@ -163,9 +170,9 @@ fn a_new_ceremony_needs_backup_flags_that_agree_and_no_top_origin_but_a_stored_v
     }
 }
 
-async fn open_gate() -> (Gate, String) {
+async fn open_gate(verifier: impl Verifier) -> (Gate, String) {
     let policy = Policy::builder().approver("lead", ssh_key().public_key().to_string());
-    let gate = Gate::builder(MemoryStore::new(), policy.build().unwrap()).verifier(PasskeyVerifier);
+    let gate = Gate::builder(MemoryStore::new(), policy.build().unwrap()).verifier(verifier);
     let gate = gate.open().await.unwrap();
     let id = gate.overview().await.unwrap().gate;
     (gate, id)
@@ -173,8 +180,8 @@ async fn open_gate() -> (Gate, String) {
 
 #[tokio::test]
 async fn a_voucher_is_lodged_only_at_the_gate_that_it_names() {
-    let (here, id) = open_gate().await;
-    let (elsewhere, _) = open_gate().await;
+    let (here, id) = open_gate(PasskeyVerifier).await;
+    let (elsewhere, _) = open_gate(PasskeyVerifier).await;
     let link = Enrollment::new(&id, "lead").unwrap();
     let voucher = link.voucher(ssh_key().sign(Enrollment::NAMESPACE, &link.message()).unwrap());
     assert!(voucher.lodge(&elsewhere).await.unwrap_err().to_string().contains("another gate"));
@@ -183,7 +190,7 @@ async fn a_voucher_is_lodged_only_at_the_gate_that_it_names() {
 
 #[tokio::test]
 async fn a_passkey_is_held_to_the_counter_and_the_backup_flag_that_it_was_enrolled_with() {
-    let (gate, id) = open_gate().await;
+    let (gate, id) = open_gate(PasskeyVerifier).await;
     let lead = Approver::with_handle(&gate, &id, &handle(&id, "lead")).await.unwrap().unwrap();
     let certificate = Device::new(-8).certificate;
     let first = State { counter: 7, is_backup_eligible: false };
@@ -210,4 +217,46 @@ async fn a_passkey_is_held_to_the_counter_and_the_backup_flag_that_it_was_enroll
     pawl_store::settle(gate.store(), &older).await.unwrap();
     assert_eq!(refusal(9, true).await, None);
     assert!(refusal(10, false).await.unwrap().contains("backed up"));
+}
+
+/// Checks no more than the first release did.
+#[derive(Debug)]
+struct Lenient;
+
+impl Verifier for Lenient {
+    fn scheme(&self) -> &str {
+        SCHEME
+    }
+
+    fn verify(&self, key: &str, signed: &SignedVote) -> Result<(), Cause> {
+        PasskeyVerifier.verify(key, signed)
+    }
+}
+
+async fn freeze(gate: &Gate, enrolled_at: &str, flags: u8) -> Result<(), String> {
+    let vote = Vote::new(Act::Freeze, gate.overview().await.unwrap().freeze_digest);
+    let signed = Device::at(enrolled_at, -8).prove(vote, SITE, flags, |_| {});
+    gate.freeze(&signed).await.unwrap().map(drop).map_err(|refusal| refusal.to_string())
+}
+
+#[tokio::test]
+async fn a_passkey_of_another_gate_casts_no_vote_and_passes_no_audit() {
+    let (gate, id) = open_gate(PasskeyVerifier).await;
+    assert!(freeze(&gate, "staging", 0b101).await.unwrap_err().contains("another gate"));
+    freeze(&gate, &id, 0b101).await.unwrap();
+
+    let (gate, _) = open_gate(Lenient).await;
+    freeze(&gate, "staging", 0b101).await.unwrap();
+    let audit = Audit::new().verifier(PasskeyVerifier).store(&gate).await;
+    assert!(audit.unwrap_err().to_string().contains("another gate"));
+}
+
+#[tokio::test]
+async fn backup_flags_that_disagree_stop_a_new_vote_and_no_audit() {
+    let (gate, id) = open_gate(PasskeyVerifier).await;
+    assert!(freeze(&gate, &id, 0b1_0101).await.unwrap_err().contains("backed up"));
+
+    let (gate, id) = open_gate(Lenient).await;
+    freeze(&gate, &id, 0b1_0101).await.unwrap();
+    Audit::new().verifier(PasskeyVerifier).store(&gate).await.unwrap();
 }
