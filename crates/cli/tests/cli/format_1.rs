@@ -131,7 +131,7 @@ fn every_status_and_the_enrolled_passkey_are_there() {
 /// It gives `high` two approvers and `critical` none, which took one, and now takes two.
 #[test]
 fn a_correction_that_bears_on_the_policy_is_explained_until_that_is_applied() {
-    let site = restored();
+    let site = restored("format-1");
     site.edit(|policy| {
         policy + "\n[scenarios.plain.approval]\nquorum = { medium = 2, high = 2 }\n"
     });
