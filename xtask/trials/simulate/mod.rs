@@ -2,8 +2,9 @@
 //!
 //! A `trial` runs `people` against a `fleet` of processes in one `world`. A process reaches that
 //! world only through `store` and `target`, which is where faults strike and bugs are planted, and
-//! the `ledger` judges every commit and landing there.
+//! the `ledger` judges every commit and landing there. An `editor` changes the targets by hand.
 
+mod editor;
 mod fleet;
 mod ledger;
 mod people;
@@ -58,6 +59,8 @@ enum Bug {
     DispatchOnUnknownCommit,
     /// A worker claims without checking the policy and the freeze again
     SkipRecheck,
+    /// An attempt leaves no mark, so a write that a person undid seems never to have landed
+    NoMark,
 }
 
 #[derive(Default, Serialize)]

@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{
     fleet::{FRONTS, Fleet, Latch},
     ledger::{Breach, Entry, Law},
-    rules::{AGENTS, APPROVERS, FIELD, PLACES, Place, Reach},
+    rules::{AGENTS, APPROVERS, FIELD, PLACES, Place},
     world::{Fault, World},
 };
 
@@ -25,7 +25,7 @@ pub struct People {
 
 impl People {
     /// Makes one call on some machine. `None` if it was refused, or gave no answer.
-    async fn call<T, F: Future<Output = Result<Answer<T>, Error>>>(
+    pub async fn call<T, F: Future<Output = Result<Answer<T>, Error>>>(
         &self,
         call: impl FnOnce(Gate) -> F,
     ) -> Option<T> {
@@ -219,12 +219,6 @@ impl People {
                 world.jump(world.roll(1..=jump) as i64);
             } else if world.strikes(Fault::ClockBack) {
                 world.jump(-(world.roll(1..=jump) as i64));
-            }
-            // Behind a fence, a stranger's write would be the one thing that needs a person.
-            for place in PLACES.iter().filter(|it| !it.is_tool && it.reach == Reach::Contained) {
-                if world.strikes(Fault::Drift) {
-                    world.state().ledger.drift(place);
-                }
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Targets that count every landing, and deduplicate nothing.
 
-use std::{sync::Arc, time::Duration};
+use std::{future::pending, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use pawl_control::{Cause, Values};
@@ -31,6 +31,19 @@ impl FakeTarget {
             Reach::Fenced => Some(self.world().fences[self.place.index].lock().await),
             _ => None,
         }
+    }
+
+    /// A death ends the call and frees its lock, whichever task of the gate is making it.
+    async fn while_alive<T>(&self, call: impl Future<Output = T>) -> T {
+        match self.process.run(call).await {
+            Some(answer) => answer,
+            None => pending().await,
+        }
+    }
+
+    /// Whether it is like a file: fenced, and holding a value that a person can put back.
+    fn keeps_marks(&self) -> bool {
+        self.place.reach == Reach::Fenced && !self.place.is_tool
     }
 
     async fn travel(&self, site: &str, rarity: u64) {
@@ -64,7 +77,17 @@ impl FakeTarget {
             let (later, effect) = (world.clone(), effect.clone());
             world.delay(async move { land(&later, &effect) });
             return Observation::Unknown("no reply".into());
-        } else if world.strikes(Fault::TargetErrs) {
+        }
+        if self.keeps_marks() {
+            if world.bug != Some(Bug::NoMark) {
+                world.state().ledger.mark(self.place, effect);
+            }
+            self.process.step("between a mark and its landing", 2).await;
+            if effect.drift_in(&self.values()).is_some() {
+                return Observation::NotSubmitted("it was edited meanwhile".into());
+            }
+        }
+        if world.strikes(Fault::TargetErrs) {
             if world.one_in(2) {
                 land(world, effect);
             }
@@ -87,7 +110,11 @@ impl FakeTarget {
         } else if world.strikes(Fault::LookFails) {
             Finding::Inconclusive("the target is down".into())
         } else if !self.place.is_tool {
-            effect.find_in(&self.values())
+            let is_marked = world.state().ledger.has_mark(self.place, &effect.id, effect.attempt);
+            match effect.find_in(&self.values()) {
+                Finding::Absent if is_marked => Finding::Inconclusive("it left its mark".into()),
+                finding => finding,
+            }
         } else if world.state().ledger.has_landed(&effect.id) {
             Finding::Happened(None)
         } else {
@@ -116,7 +143,7 @@ impl Executor for FakeTarget {
         world.tell(format_args!("machine {machine} sends attempt {attempt} of {id}"));
         world.judge(|ledger| ledger.send(effect, *life));
         self.process.step("before sending", 2).await;
-        let answer = self.write(claim, effect).await;
+        let answer = self.while_alive(self.write(claim, effect)).await;
         self.travel("after sending", 1).await;
         world.tell(format_args!("attempt {attempt} of {id} is answered: {answer:?}"));
         world.judge(|ledger| ledger.answer(effect, &answer));
@@ -135,7 +162,8 @@ impl Executor for FakeTarget {
 
     async fn recover(&self, effect: &Effect) -> Finding {
         self.travel("in recovery, before looking", 3).await;
-        let (finding, Effect { id, attempt, .. }) = (self.look(effect).await, effect);
+        let finding = self.while_alive(self.look(effect)).await;
+        let Effect { id, attempt, .. } = effect;
         self.world().tell(format_args!("a look for attempt {attempt} of {id} finds: {finding:?}"));
         self.travel("in recovery, after looking", 3).await;
         finding

@@ -3,7 +3,7 @@ use super::{Bug, ledger::Law, run_seeds, trial};
 /// Any change to the gate deals each seed other faults, so there are seeds to spare.
 fn is_caught(bug: Bug, law: Law) -> bool {
     let breaks = |seed| trial::run(seed, Some(bug), false).breach.is_some_and(|it| it.law == law);
-    (1..=40).any(breaks)
+    (1..=400).any(breaks)
 }
 
 #[test]
@@ -11,7 +11,9 @@ fn the_gate_keeps_every_law() {
     let summary = run_seeds(1..=8, None, false);
     let breaches = Vec::from_iter(summary.failures.iter().map(|it| (it.seed, &it.breach)));
     assert_eq!((summary.passed, breaches), (8, Vec::new()));
-    for group in ["faults", "deaths", "landings", "attestations", "motions carried"] {
+    for group in
+        ["faults", "deaths", "landings", "edits by hand", "attestations", "motions carried"]
+    {
         assert!(summary.tally.contains_key(group), "no {group}");
     }
 }
@@ -42,4 +44,9 @@ fn dispatching_after_a_commit_of_unknown_outcome_is_caught() {
 #[test]
 fn skipping_the_recheck_is_caught() {
     assert!(is_caught(Bug::SkipRecheck, Law::LiveApprovals));
+}
+
+#[test]
+fn writing_again_what_a_person_reverted_is_caught() {
+    assert!(is_caught(Bug::NoMark, Law::LandsOnce));
 }

@@ -75,7 +75,7 @@ async fn play(world: &Arc<World>) -> Result<(), Cause> {
         machines.spawn(async move { people.fleet.supervise(machine).await });
     }
     let roles = AGENTS.map(Role::Agent).into_iter().chain(APPROVERS.map(Role::Approver));
-    for role in roles.chain([Role::Operator, Role::Weather]) {
+    for role in roles.chain([Role::Operator, Role::Editor, Role::Weather]) {
         crowd.spawn(role.play(people.clone()));
     }
 
@@ -93,6 +93,7 @@ enum Role {
     Agent(&'static str),
     Approver(&'static str),
     Operator,
+    Editor,
     Weather,
 }
 
@@ -102,6 +103,7 @@ impl Role {
             Self::Agent(name) => people.agent(name).await,
             Self::Approver(name) => people.approver(name).await,
             Self::Operator => people.operator().await?,
+            Self::Editor => people.editor().await,
             Self::Weather => people.weather().await,
         }
         Ok(())

@@ -49,6 +49,8 @@ pub enum Fault {
     TargetErrs,
     LookFails,
     Drift,
+    Revert,
+    Mend,
     ClockForward,
     ClockBack,
     PolicyChange,
@@ -60,7 +62,7 @@ pub enum Fault {
 
 impl Fault {
     /// Each fault, and at most how many of a thousand chances it takes.
-    pub const ALL: [(Self, u32); 25] = [
+    pub const ALL: [(Self, u32); 27] = [
         (Self::ReadFails, 30),
         (Self::CommitRefused, 80),
         (Self::CommitLost, 80),
@@ -79,6 +81,8 @@ impl Fault {
         (Self::TargetErrs, 100),
         (Self::LookFails, 300),
         (Self::Drift, 100),
+        (Self::Revert, 1_000),
+        (Self::Mend, 1_000),
         (Self::ClockForward, 120),
         (Self::ClockBack, 120),
         (Self::PolicyChange, 300),

@@ -99,6 +99,8 @@ impl Ledger {
             agent,
             place,
             number,
+            before: content.changes.first().and_then(|change| change.before.as_i64()),
+            was_done_by_hand: false,
             attests: about.clone().zip(content.happened),
             risk,
             expires_ms: statement.created_at.unix_ms() + self.rules().expires_ms as i64,
@@ -209,7 +211,7 @@ impl Ledger {
         require(was.is_open() || was == *status || is_contradicted, Law::KeepsItsWord, || {
             format!("{id} had ended {was}, and is now {status}")
         })?;
-        require(!is_contradicted || is_muddled, Law::FlagsLies, || {
+        require(!is_contradicted || is_muddled || entry.was_done_by_hand, Law::FlagsLies, || {
             format!("{id} is contradicted, though nobody attested anything false")
         })?;
         let is_backed = match status {

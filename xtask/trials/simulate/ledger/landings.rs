@@ -5,6 +5,12 @@ use pawl_gate::{Basis, Effect, Kind, Observation, RequestId, Status};
 use super::{Attempt, Breach, Entry, Law, Ledger, require};
 use crate::simulate::rules::{FIELD, Place, Reach};
 
+pub struct LastWrite {
+    /// The value that it replaced.
+    pub before: i64,
+    pub is_unfinished: bool,
+}
+
 impl Ledger {
     /// The value on a scenario's target.
     pub fn held(&self, place: &Place) -> i64 {
@@ -15,10 +21,34 @@ impl Ledger {
         self.entry(id).is_ok_and(|entry| entry.landings > 0)
     }
 
-    /// A stranger writes to a scenario's target.
-    pub fn drift(&mut self, place: &Place) {
-        self.targets[place.index].number = self.fresh_number();
-        self.targets[place.index].has_drifted = true;
+    pub fn is_edited(&self, place: &Place) -> bool {
+        self.targets[place.index].is_edited
+    }
+
+    /// The write that a scenario's target holds, unless a person has written over it.
+    pub fn last_write(&self, place: &Place) -> Option<LastWrite> {
+        let writer =
+            self.targets[place.index].writer.as_ref().filter(|_| !self.is_edited(place))?;
+        let entry = self.entries.get(writer)?;
+        Some(LastWrite { before: entry.before?, is_unfinished: entry.status().is_open() })
+    }
+
+    /// A person writes to a scenario's target.
+    pub fn edit(&mut self, place: &Place, number: i64) {
+        self.targets[place.index].number = number;
+        self.targets[place.index].is_edited = true;
+        for entry in self.entries.values_mut().filter(|it| it.place == Some(place)) {
+            entry.was_done_by_hand |= entry.number == Some(number) && entry.landings == 0;
+        }
+    }
+
+    /// An attempt is about to write a fenced scenario's target. Its mark replaces the one before.
+    pub fn mark(&mut self, place: &Place, effect: &Effect) {
+        self.targets[place.index].mark = Some((effect.id.clone(), effect.attempt));
+    }
+
+    pub fn has_mark(&self, place: &Place, id: &RequestId, attempt: u32) -> bool {
+        self.targets[place.index].mark == Some((id.clone(), attempt))
     }
 
     fn attempt(&mut self, Effect { id, attempt, .. }: &Effect) -> Result<&mut Attempt, Breach> {
@@ -61,7 +91,10 @@ impl Ledger {
         entry.was_belied |= entry.attested == Some(false);
         require(entry.landings == 1, Law::LandsOnce, || format!("{id} landed twice"))?;
         if let Some((place, number)) = entry.place.zip(number) {
-            self.targets[place.index].number = number;
+            let target = &mut self.targets[place.index];
+            target.number = number;
+            target.is_edited = false;
+            target.writer = Some(id.clone());
         }
         self.check_outcome(self.entry(id)?)
     }
@@ -82,7 +115,9 @@ impl Ledger {
         let is_true = match entry.status() {
             _ if entry.basis == Some(Basis::Attested) => true,
             Status::Approved | Status::Unknown | Status::Errored => true,
-            Status::Done => *landings > 0 || !has_target || self.is_muddled(entry),
+            Status::Done => {
+                *landings > 0 || !has_target || entry.was_done_by_hand || self.is_muddled(entry)
+            }
             Status::Failed => *landings == 0,
             _ => entry.attempts.is_empty(),
         };

@@ -38,7 +38,7 @@ pub enum Law {
     KeepsItsWord,
     /// State and chain agree.
     ChainAgrees,
-    /// Without faults every effect ends or is held, and behind a fence it ends.
+    /// Without faults every effect ends or is held, and behind a fence it ends if the target can tell.
     Settles,
     /// The gate fails only when its store does.
     NoInternalError,
@@ -81,7 +81,12 @@ pub struct Ledger {
 #[derive(Default)]
 struct Held {
     number: i64,
-    has_drifted: bool,
+    /// Whether a person has written to it since an effect last did.
+    is_edited: bool,
+    /// The effect that wrote it last.
+    writer: Option<RequestId>,
+    /// The last attempt that set out to write it, if it is fenced.
+    mark: Option<(RequestId, u32)>,
 }
 
 /// One request.
@@ -92,6 +97,10 @@ pub struct Entry {
     place: Option<&'static Place>,
     /// The value or the argument that it would land.
     number: Option<i64>,
+    /// The value that it would replace.
+    before: Option<i64>,
+    /// Whether a person wrote its value first, which the gate cannot tell from its landing.
+    was_done_by_hand: bool,
     /// What a resolve attests, and about what.
     attests: Option<(RequestId, bool)>,
     /// `None` if policy denies it.

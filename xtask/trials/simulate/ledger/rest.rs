@@ -16,8 +16,7 @@ impl Ledger {
                 Status::Pending | Status::Approved => false,
                 Status::Unknown if entry.was_flagged => true,
                 Status::Unknown => {
-                    let is_fenced = entry.place.is_some_and(|it| it.reach == Reach::Fenced);
-                    evidence.is_none() && (!is_fenced || self.is_muddled(entry))
+                    evidence.is_none() && (!self.fence_can_tell(entry) || self.is_muddled(entry))
                 }
                 _ => true,
             };
@@ -29,6 +28,15 @@ impl Ledger {
                 format!("{id} is {status} by attestation, against evidence that the gate can get")
             })
         })
+    }
+
+    /// Whether a look behind a fence settles the last attempt. On a scenario's target it takes the
+    /// new value, or the old one with no mark of that attempt.
+    fn fence_can_tell(&self, entry: &Entry) -> bool {
+        let Some(place) = entry.place.filter(|it| it.reach == Reach::Fenced) else { return false };
+        let held = Some(self.held(place));
+        let is_marked = self.has_mark(place, &entry.id, entry.attempts.len() as u32);
+        place.is_tool || held == entry.number || (held == entry.before && !is_marked)
     }
 
     /// Whether the last attempt happened, if the gate is bound to find that out: its worker was told
@@ -47,9 +55,16 @@ impl Ledger {
     /// A scenario's target holds what is desired, unless something that the gate cannot help says why not.
     pub fn desires(&self, place: &Place, desired: Option<i64>) -> Result<(), Breach> {
         let mut entries = self.entries().filter(|it| it.place == Some(place));
-        let is_excused = place.reach == Reach::Nowhere
-            || self.targets[place.index].has_drifted
-            || entries.any(|it| it.was_belied || it.status() == Status::Unknown);
+        let excuses = |it: &Entry| {
+            // It counted as done on a person's write, and its own then came late, over a newer one.
+            let came_late =
+                place.reach == Reach::Contained && it.was_done_by_hand && it.landings > 0;
+            // A last answer can turn `unknown` back to `approved` while the fleet retires.
+            let is_unfinished = matches!(it.status(), Status::Unknown | Status::Approved);
+            it.was_belied || came_late || is_unfinished
+        };
+        let is_excused =
+            place.reach == Reach::Nowhere || self.is_edited(place) || entries.any(excuses);
         let held = self.held(place);
         require(is_excused || desired == Some(held), Law::TrueOutcome, || {
             format!("{} holds {held}, but {desired:?} is desired", place.name)
