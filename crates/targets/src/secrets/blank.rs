@@ -57,8 +57,8 @@ impl Secrets {
             Name::Secret => true,
             _ if is_url || is_path(value) => false,
             Name::Doubtful if !Name::is_switch(name) => true,
-            Name::Setting => is_random(value),
-            Name::Doubtful | Name::Other => could_be_secret(value),
+            Name::Setting if !Name::hints_at_secret(name) => is_random(value),
+            Name::Setting | Name::Doubtful | Name::Other => could_be_secret(value),
         };
         if is_secret {
             self.add(value);

@@ -44,11 +44,16 @@ impl Name {
             Self::Setting
         } else if is_secret(last) || (is_key && is_among(qualifier, SECRET_KEYS)) {
             if is_switch { Self::Doubtful } else { Self::Secret }
-        } else if words.iter().any(|word| is_secret(word) || is_among(word, DOUBTFUL_WORDS)) {
+        } else if Self::hints_at_secret(name) {
             Self::Doubtful
         } else {
             Self::Other
         }
+    }
+
+    /// Whether any of its words could mean a secret, as in `VAULT_SECRET_ID`.
+    pub(super) fn hints_at_secret(name: &str) -> bool {
+        words(name).iter().any(|word| is_secret(word) || is_among(word, DOUBTFUL_WORDS))
     }
 
     /// Whether it only turns something on or counts it, as `USE_TOKEN` and `MAX_TOKENS` do.

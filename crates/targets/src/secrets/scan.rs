@@ -97,6 +97,8 @@ struct Scanner<'t> {
     argument_start: usize,
     /// Whether this argument follows a `-c`.
     in_script: bool,
+    /// After `ssh`, a shell reads even a whole argument, so a command may follow a variable in it.
+    is_remote: bool,
     /// The outermost quote that is open in this argument.
     quote: Option<u8>,
 }
@@ -156,6 +158,7 @@ impl<'t> Scanner<'t> {
             self.program = word;
         } else if word == "ssh" {
             self.program = "";
+            self.is_remote = true;
         }
     }
 
@@ -241,7 +244,7 @@ impl<'t> Scanner<'t> {
                     || is_number(password)
                     || is_among(password, "root users staff wheel nogroup docker")
             }
-            _ => is_number(user) && is_number(password),
+            _ => user == password || (is_number(user) && is_number(password)),
         };
         let secret = match password {
             "" if self.program == "curl" => both.start..both.start + user.len(),
@@ -267,9 +270,10 @@ impl<'t> Scanner<'t> {
         let word = &text[at.clone()];
         let before = &text[..at.start];
         let begins_argument = at.start == self.argument_start;
+        let is_variable = !word.contains(|c: char| c.is_ascii_lowercase());
         let extent = if before.ends_with(['?', '&', '#']) {
             Extent::Parameter
-        } else if is_script_flag(self.previous) {
+        } else if is_script_flag(self.previous) || (self.is_remote && is_variable) {
             Extent::Word
         } else if begins_argument && word.starts_with('-') {
             Extent::Argument

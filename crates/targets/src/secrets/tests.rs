@@ -69,6 +69,8 @@ const PLACES: &[&str] = &[
     r#"sh¦-c¦curl -d "{\"password\":\"§\"}" https://a.invalid"#,
     "python3¦-c¦connect(host='db', password = '§')",
     "ssh¦host¦TOKEN=§ ./deploy",
+    "ssh¦host¦TOKEN=§ rm important && reboot",
+    "sh¦-c¦ssh host 'TOKEN=§ deploy production now'",
 ];
 
 /// None of these holds a secret.
@@ -88,6 +90,7 @@ const PLAIN: &[&str] = &[
     "server¦postgres://app@db.invalid:5432/shop?sslmode=require¦ssh://git@a.invalid:22/x.git",
     "server¦http://[::1]:8080/@scope/x¦https://a.invalid:8443/u/a@b¦https://a.invalid?to=a:b@c",
     "server¦https://a.invalid/get?key=max_parallel&max_tokens=100&token=",
+    "server¦--user¦www-data:www-data",
     "server¦git@a.invalid:team/app.git¦mailto:a@b.invalid¦npm:left-pad@1.3.0¦npm_config_registry=x",
     "server¦arn:aws:secretsmanager:eu-west-1:123456789012:secret:prod-db",
     r#"server¦{"max_tokens": 100, "token": null, "secret": false, "password": "", "auth": {"a": 1}}"#,
@@ -213,6 +216,8 @@ fn whatever_could_be_a_secret_is_blanked() {
         ("DB_PASSWORD", "admin", "bad:admin!", "bad:***!"),
         ("STRIPE_KEY", "abc", "key abc", "key ***"),
         ("X", "hunter2", "is hunter2", "is ***"),
+        ("VAULT_SECRET_ID", "841771dc-11c9-bbc7-bcac", "841771dc-11c9-bbc7-bcac", "***"),
+        ("DB_PASSWORD_STAGE", "hunter2!", "is hunter2!", "is ***"),
         ("X", "correcthorsebatterystaple", "correcthorsebatterystaple", "***"),
         ("AUTH", "Bearer abc\n", "abc is no Bearer token", "*** is no Bearer token"),
         ("DATABASE_URL", "postgres://app:p%40ss@db/shop", "app p@ss p%40ss db", "app *** *** db"),
