@@ -4,7 +4,7 @@ use std::{cmp::Ordering, fmt};
 
 use pawl_control::Scalar;
 
-use crate::budget::{Budget, Outcome, fail};
+use crate::budget::{Outcome, fail};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Number {
@@ -50,21 +50,18 @@ impl Arithmetic {
         result.and_then(|result| T::try_from(result).ok()).map_or_else(|| fail(OVERFLOW), Ok)
     }
 
-    fn on_doubles(self, left: f64, right: f64, budget: &mut Budget) -> Outcome<f64> {
+    fn on_doubles(self, left: f64, right: f64) -> Outcome<f64> {
         Ok(match self {
             Self::Add => left + right,
             Self::Subtract => left - right,
             Self::Multiply => left * right,
             Self::Divide => left / right,
-            Self::Remainder => {
-                // A remainder is found bit by bit, and a quotient can have two thousand.
-                budget.spend(if (left / right).abs() < 1e9 { 4 } else { 400 })?;
-                left % right
-            }
+            // Otherwise a rule against odd numbers would let every fraction through.
+            Self::Remainder => return fail("% takes only whole numbers"),
         })
     }
 
-    pub(crate) fn apply(self, left: Number, right: Number, budget: &mut Budget) -> Outcome<Number> {
+    pub(crate) fn apply(self, left: Number, right: Number) -> Outcome<Number> {
         if matches!(self, Self::Divide | Self::Remainder) && right.integer() == Some(0) {
             return fail("it divides by zero");
         }
@@ -73,10 +70,8 @@ impl Arithmetic {
                 Some((left, right)) if self != Self::Divide || left % right == 0 => {
                     self.on_integers(left, right).map(Number::WholeArgument)
                 }
-                _ if self == Self::Remainder && right.double() == 0.0 => fail("it divides by zero"),
-                _ => self
-                    .on_doubles(left.double(), right.double(), budget)
-                    .map(Number::DoubleArgument),
+
+                _ => self.on_doubles(left.double(), right.double()).map(Number::DoubleArgument),
             };
         }
         match (left, right) {
@@ -87,7 +82,7 @@ impl Arithmetic {
                 self.on_integers(left.into(), right.into()).map(Number::Uint)
             }
             (Number::Double(left), Number::Double(right)) if self != Self::Remainder => {
-                self.on_doubles(left, right, budget).map(Number::Double)
+                self.on_doubles(left, right).map(Number::Double)
             }
             _ => super::cannot_take(self.sign(), &[left.type_name(), right.type_name()]),
         }

@@ -55,7 +55,7 @@ fn arithmetic<'a>(
 ) -> Outcome<Value<'a>> {
     match (operator, left, right) {
         (_, Value::Number(left), Value::Number(right)) => {
-            operator.apply(*left, *right, budget).map(Value::Number)
+            operator.apply(*left, *right).map(Value::Number)
         }
         (Arithmetic::Add, Value::Text(left), Value::Text(right)) => {
             budget.allocate(left.len() + right.len())?;

@@ -30,7 +30,6 @@ fn whole_and_fractional_arguments_mix_with_any_number() {
             ("1.5 - args.n", 1.5 - n),
             ("args.n * 1.5 + 1", n * 1.5 + 1.0),
             ("args.n / 2", n / 2.0),
-            ("args.n % 2", n % 2.0),
             ("args.n + 1u", n + 1.0),
             ("size([1, 2]) * args.n", 2.0 * n),
         ] {
@@ -64,7 +63,8 @@ fn what_has_no_answer_denies() {
         "args.zero / args.zero > 1",
         "args.half / args.zero < 1",
         "args.half % args.zero == 1",
-        "args.half % 0.0 == 1",
+        "args.half % 2 == 1",
+        "args.big % args.half == 1",
         "args.big + 1 < 0",
         "args.list[args.half] == 2",
         "double('NaN') > args.half",
