@@ -172,6 +172,28 @@ async fn closing_leaves_alone_a_backup_that_was_copied_in_and_the_wal_beside_it(
 }
 
 #[tokio::test]
+async fn closing_saves_the_commits_of_a_wal_that_was_removed() {
+    let (folder, store) = store_and_backup().await;
+    let [path, wal, _] = FILES.map(|name| folder.path().join(name));
+    fs::remove_file(wal).unwrap();
+    drop(store);
+    assert_eq!(streams_at(&path).await, [StreamInfo::new("old", 1, 1)]);
+}
+
+#[tokio::test]
+async fn but_not_into_a_backup_that_was_copied_in() {
+    let (folder, store) = store_and_backup().await;
+    let [path, wal, _] = FILES.map(|name| folder.path().join(name));
+    // A file's times may be no finer than the kernel's tick.
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    fs::write(&path, fs::read(folder.path().join("backup.db")).unwrap()).unwrap();
+    fs::remove_file(wal).unwrap();
+    let before = contents(&folder);
+    drop(store);
+    assert!(contents(&folder) == before);
+}
+
+#[tokio::test]
 async fn a_replacement_in_use_outlives_the_old_handle() {
     let (folder, old) = store_and_backup().await;
     let path = folder.path().join("store.db");

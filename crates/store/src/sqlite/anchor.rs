@@ -8,9 +8,10 @@ use std::{
     ops::Deref,
     path::{Path, PathBuf},
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
+    time::SystemTime,
 };
 
 use rusqlite::{Connection, config::DbConfig};
@@ -27,6 +28,8 @@ pub(super) struct Anchor {
     shm: Pinned,
     /// Whether the WAL is known to hold pages of this main file.
     wal_is_used: AtomicBool,
+    /// When the main file had last changed, as of our last commit and any checkpoint in it.
+    last_change: Mutex<Option<SystemTime>>,
     /// Kept even if the files come back, since another process may have used their names meanwhile.
     loss: OnceLock<StoreError>,
 }
@@ -84,6 +87,7 @@ impl Anchor {
             real: Pinned { path: real, id: main.id },
             main,
             wal_is_used: AtomicBool::new(false),
+            last_change: Mutex::default(),
             loss: OnceLock::new(),
         })
     }
@@ -105,6 +109,20 @@ impl Anchor {
     /// To be called before a transaction's pages go to the WAL.
     pub fn note_write(&self) {
         self.wal_is_used.store(true, Ordering::Relaxed);
+    }
+
+    pub fn note_commit(&self) {
+        *self.last_change.lock().unwrap_or_else(PoisonError::into_inner) =
+            changed_at(&self.real.path).ok();
+    }
+
+    /// Whether the WAL has lost its name, and nothing has touched the main file since our last
+    /// commit. Then the WAL that we hold open is that file's, and the only copy of its commits.
+    fn holds_the_only_wal(&self) -> bool {
+        let last_change = *self.last_change.lock().unwrap_or_else(PoisonError::into_inner);
+        self.real.is_in_place()
+            && matches!(self.wal.find(), Ok(Found::Nothing))
+            && changed_at(&self.real.path).is_ok_and(|at| Some(at) == last_change)
     }
 
     fn look_for_loss(&self) -> io::Result<()> {
@@ -176,7 +194,7 @@ impl Drop for Anchored {
     fn drop(&mut self) {
         // The last connection folds its WAL into the main file, which may hold a backup by now,
         // and then removes whatever is called -wal and -shm.
-        if self.anchor.check().is_err() {
+        if self.anchor.check().is_err() && !self.anchor.holds_the_only_wal() {
             drop(self.db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true));
         }
     }
@@ -208,6 +226,19 @@ fn look_up(path: &Path) -> io::Result<(FileId, u64)> {
     }
     let file = fs::metadata(path)?;
     Ok((FileId { device: file.dev(), inode: file.ino() }, file.len()))
+}
+
+/// When a file last changed, by the one time that a copy cannot bring with it.
+#[cfg(unix)]
+fn changed_at(path: &Path) -> io::Result<SystemTime> {
+    use std::{os::unix::fs::MetadataExt, time::Duration};
+    let file = fs::metadata(path)?;
+    Ok(SystemTime::UNIX_EPOCH + Duration::new(file.ctime() as u64, file.ctime_nsec() as u32))
+}
+
+#[cfg(not(unix))]
+fn changed_at(path: &Path) -> io::Result<SystemTime> {
+    fs::metadata(path)?.modified()
 }
 
 /// Windows lets nobody remove or rename a file that SQLite has open.

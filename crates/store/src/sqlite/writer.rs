@@ -118,11 +118,16 @@ impl Writer {
 
     /// Succeeds only if the files were still in place after the sync.
     fn commit(&self, changes_before: u64) -> Result<(), StoreError> {
-        if self.db.total_changes() != changes_before {
+        let has_written = self.db.total_changes() != changes_before;
+        if has_written {
             self.db.anchor.note_write();
         }
         let committed = execute(&self.db, "COMMIT", []).map_err(|error| self.explain(error));
-        self.db.anchor.check().and(committed)
+        self.db.anchor.check()?;
+        if has_written {
+            self.db.anchor.note_commit();
+        }
+        committed
     }
 
     /// Takes the write lock, and gives the file's format.
