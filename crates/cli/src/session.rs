@@ -4,6 +4,7 @@ use std::{
     fs::{File, TryLockError},
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
+    time::Duration,
 };
 
 use pawl_control::Cause;
@@ -25,20 +26,26 @@ pub struct Session {
     pub notifier: Notifier,
     /// Why this folder's files and programs are not the store's targets, if they are not.
     away: Option<String>,
+    place: Place,
 }
+
+/// A store, and this machine's name in it.
+type Place = (Arc<dyn Store>, String);
 
 /// A session whose gate is yet to be opened.
 struct Opening {
     builder: GateBuilder,
     notifier: Notifier,
     away: Option<String>,
+    place: Place,
 }
 
 impl Session {
     /// Opens the gate. On a new store, that activates the policy.
     pub async fn open(config: Arc<Config>) -> Result<Self> {
-        let Opening { builder, notifier, away } = Opening::new(&config, Settle::IfFree).await?;
-        Ok(Self { gate: builder.open().await?, config, notifier, away })
+        let Opening { builder, notifier, away, place } =
+            Opening::new(&config, Settle::IfFree).await?;
+        Ok(Self { gate: builder.open().await?, config, notifier, away, place })
     }
 
     /// Opens the gate only if its store has been used, and activates nothing.
@@ -46,14 +53,20 @@ impl Session {
         if matches!(&config.store, StoreAt::Sqlite(path) if !path.exists()) {
             return Ok(None);
         }
-        let Opening { builder, notifier, away } = Opening::new(&config, settle).await?;
-        Ok(builder.open_existing().await?.map(|gate| Self { gate, config, notifier, away }))
+        let Opening { builder, notifier, away, place } = Opening::new(&config, settle).await?;
+        Ok(builder.open_existing().await?.map(|gate| Self { gate, config, notifier, away, place }))
     }
 
     /// Opens the gate to find and stop things, which takes nothing from the file but its store.
     pub async fn for_stopping(path: &Path, out: &Out) -> Result<Self> {
         let mistakes = match Config::load(path) {
-            Ok(config) => return Self::open(config).await,
+            Ok(config) => {
+                if let Some(session) = Self::existing(config.clone(), Settle::IfFree).await? {
+                    return Ok(session);
+                }
+                out.aside(Line::toned(Tone::Wary, "note: ").text("this store is new. If you meant a gate that is running, check the policy file's store line"));
+                return Self::open(config).await;
+            }
             Err(mistakes) => mistakes,
         };
         let session = match Config::store_only(path) {
@@ -68,7 +81,7 @@ impl Session {
                 "this needs only the store: give --config a file with the one line store = \"…\""
             }
         };
-        if matches!(mistakes, Failure::Policy(_)) {
+        if session.is_some() || matches!(mistakes, Failure::Policy(_)) {
             out.aside(Line::toned(Tone::Wary, "note: ").text(note));
         }
         session.ok_or(mistakes)
@@ -94,6 +107,19 @@ impl Session {
         };
         let lock = File::options().append(true).create(true).open(dispatch_lock(store))?;
         Ok(lock.lock_shared().map(|()| Some(lock))?)
+    }
+
+    /// Completes, with the reason, once another folder has taken this one's place as the store's.
+    pub async fn displaced(&self) -> String {
+        let (store, machine) = &self.place;
+        while self.away.is_none() {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            if let Ok(Some(why)) = home::away(&**store, machine, &self.config, Settle::Never).await
+            {
+                return why;
+            }
+        }
+        std::future::pending().await
     }
 
     /// For a command that dispatches: says which targets it cannot serve.
@@ -135,6 +161,7 @@ impl Opening {
             }
         };
         let away = home::away(&*store, &machine, config, settle).await?;
+        let place = (store.clone(), machine.clone());
         let notifier = Notifier::new();
         let teller = notifier.clone();
         let mut builder = Gate::builder(store.clone(), config.policy.clone())
@@ -146,7 +173,7 @@ impl Opening {
         if let Some(why) = &away {
             builder = builder.away(why);
         }
-        Ok(Self { builder, notifier, away })
+        Ok(Self { builder, notifier, away, place })
     }
 }
 

@@ -112,7 +112,7 @@ pub async fn apply_policy(path: &Path, dry_run: bool, here: bool, out: &Out) -> 
         }
     };
     if here {
-        lines.push(Line::new("The files and programs in this folder are now the targets. Restart each pawl serve and pawl mcp."));
+        lines.push(Line::new("The files and programs in this folder are now the targets. Each pawl serve and pawl mcp in the other stops: start them here."));
     }
     value["dry_run"] = json!(dry_run);
     out.result(&value, lines)?;

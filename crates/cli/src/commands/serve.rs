@@ -61,12 +61,21 @@ fn server(session: &Session) -> Server {
     public_url.into_iter().fold(Server::new(session.gate.clone()), Server::public_origin)
 }
 
+/// A server stops at a signal, or with an error once its folder's files are no longer the targets.
+async fn until(stop: impl Future<Output = ()>, session: &Session, exit: &mut Result) {
+    tokio::select! {
+        () = stop => {}
+        why = session.displaced() => *exit = Err(Failure::Usage(why)),
+    }
+}
+
 pub async fn mcp(session: &Session, agent: &str, out: &Out) -> Result {
     let (_dispatching, stop) = (session.announce_dispatching()?, signals::stop_at_first()?);
     start_logging();
     session.note_unready_targets(out);
-    server(session).stdio(Agent::unverified(agent), stop).await;
-    Ok(Exit::Done)
+    let mut exit = Ok(Exit::Done);
+    server(session).stdio(Agent::unverified(agent), until(stop, session, &mut exit)).await;
+    exit
 }
 
 pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
@@ -108,8 +117,9 @@ pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
         ))],
     )?;
     allow_descriptors();
-    server(session).http(listener, stop).await?;
-    Ok(Exit::Done)
+    let mut exit = Ok(Exit::Done);
+    server(session).http(listener, until(stop, session, &mut exit)).await?;
+    exit
 }
 
 pub fn token(agent: &str, out: &Out) -> Result {

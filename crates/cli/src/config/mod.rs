@@ -110,7 +110,10 @@ impl Config {
 
     /// The store that a file with mistakes names, if that much can be read, with a policy that is never active.
     pub fn store_only(path: &Path) -> Option<Arc<Self>> {
-        let text = read_text(path).ok()?;
+        let mut bytes = Vec::new();
+        File::open(path).ok()?.take(MAX_BYTES).read_to_end(&mut bytes).ok()?;
+        let text = String::from_utf8_lossy(&bytes);
+        let text = text.trim_start_matches('\u{feff}');
         let folder = folder_of(path);
         let store_in = |text| {
             let root =
@@ -120,7 +123,7 @@ impl Config {
             store(members.iter().find(|member| member.key == "store")?, &folder)
         };
         // An open quote or bracket above it swallows its line.
-        let store = store_in(&text).or_else(|| text.lines().find_map(store_in))?;
+        let store = store_in(text).or_else(|| text.lines().find_map(store_in))?;
         Some(Arc::new(Self {
             path: path.into(),
             folder,

@@ -39,6 +39,25 @@ fn whatever_stops_works_with_the_file_edited_or_broken() {
 }
 
 #[test]
+fn a_freeze_gets_past_broken_text_and_says_if_its_store_is_new() {
+    let site = Site::new("");
+    site.plain(&["freeze"], "").says(0, &["this store is new"]);
+    site.expect(0, &["thaw"]);
+    site.sh(r"printf '# caf\303' >> pawl.toml").says(0, &[]);
+    assert_eq!(site.expect(0, &["freeze"])["frozen"], true);
+}
+
+#[test]
+fn a_server_stops_once_another_folder_has_the_targets() {
+    let site = Site::new("");
+    let (mut server, _) = Http::serve(&site);
+    site.sh("mkdir next && cp -r keys release.toml next").says(0, &[]);
+    site.write("next/pawl.toml", &site.read("pawl.toml").replace("\"pawl.db\"", "\"../pawl.db\""));
+    site.expect(0, &["--config", "next/pawl.toml", "apply-policy", "--here"]);
+    eventually(|| server.0.try_wait().unwrap().is_some_and(|status| !status.success()));
+}
+
+#[test]
 fn a_server_that_could_not_follow_the_policy_still_takes_a_freeze() {
     let site = Site::new("");
     let (_server, at) = Http::serve(&site);
