@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Bulk, Content};
+use crate::{Bulk, Content, stored::encode};
 
 /// Arguments of more bytes than this are large.
 pub(crate) const LARGE: usize = 8 << 10;
 /// What is kept of large arguments: this many values, and this many characters of each text.
 const MAX_VALUES: usize = 40;
 const MAX_CHARACTERS: usize = 120;
+/// Escapes can make a character take six bytes, so the texts together have a bound of their own.
+const MAX_BYTES: usize = 3 << 10;
 const MASK: &str = "***";
 
 /// How much of a call's arguments an answer holds.
@@ -70,20 +72,21 @@ fn mask(arguments: &Value, secrets: &BTreeSet<String>) -> Value {
 
 /// The start of `arguments`, with no secret. Each cut says how much it left out.
 pub(crate) fn shorten(arguments: &Value, secrets: &BTreeSet<String>) -> Value {
-    Shortening { secrets, room: MAX_VALUES }.copy(arguments, "")
+    Shortening { secrets, room: MAX_VALUES, bytes: 0 }.copy(arguments, "")
 }
 
 struct Shortening<'a> {
     secrets: &'a BTreeSet<String>,
     room: usize,
+    bytes: usize,
 }
 
 impl Shortening<'_> {
     fn copy(&mut self, value: &Value, pointer: &str) -> Value {
-        self.room -= 1;
+        self.room = self.room.saturating_sub(1);
         match value {
             _ if self.secrets.contains(pointer) => MASK.into(),
-            Value::String(text) => cut(text).into(),
+            Value::String(text) => self.cut(text).into(),
             Value::Array(items) => {
                 let mut kept = Vec::new();
                 for (index, item) in items.iter().enumerate() {
@@ -103,18 +106,23 @@ impl Shortening<'_> {
                         break;
                     }
                     let token = key.replace('~', "~0").replace('/', "~1");
-                    kept.insert(cut(key), self.copy(member, &format!("{pointer}/{token}")));
+                    kept.insert(self.cut(key), self.copy(member, &format!("{pointer}/{token}")));
                 }
                 kept.into()
             }
             scalar => scalar.clone(),
         }
     }
-}
 
-fn cut(text: &str) -> String {
-    match text.char_indices().nth(MAX_CHARACTERS) {
-        Some((end, _)) => format!("{}… {} more bytes", &text[..end], text.len() - end),
-        None => text.into(),
+    fn cut(&mut self, text: &str) -> String {
+        let kept = match text.char_indices().nth(MAX_CHARACTERS) {
+            Some((end, _)) => format!("{}… {} more bytes", &text[..end], text.len() - end),
+            None => text.into(),
+        };
+        self.bytes += encode(&kept).len();
+        if self.bytes > MAX_BYTES {
+            self.room = 0;
+        }
+        kept
     }
 }

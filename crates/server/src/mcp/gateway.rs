@@ -111,7 +111,7 @@ impl Gateway {
 
 impl Visit<'_> {
     pub(super) async fn pass(&self, gateway: &Gateway, tool: &str, arguments: Arguments) -> Reply {
-        let Arguments { members, space: _space } = arguments;
+        let Arguments { members, space } = arguments;
         let mut arguments = Value::Object(members);
         if gateway.has_rules_for(tool) {
             // A tool may read "true" as true, where a rule does not. So rules see only what fits.
@@ -126,8 +126,7 @@ impl Visit<'_> {
             }
         }
         let arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
-        let _place = self.ticket.share.passed.acquire().await;
-        let result = gateway.upstream.call(tool, arguments).await;
+        let result = gateway.upstream.call_holding(tool, arguments, space).await;
         relay(result.map_err(|cause| gateway.unavailable(cause))?)
             .map_err(|_| gateway.unavailable(Unanswered::Lost("its answer cannot be read".into())))
     }
@@ -152,6 +151,7 @@ impl Visit<'_> {
         let name = gateway.full_name(tool);
         self.gate.declare_interface(&name, &schema.json).await??;
         let intent = secrets.into_iter().fold(Intent::call(name, arguments), Intent::secret);
+        let intent = if self.is_local { intent.in_own_session() } else { intent };
         let request = self.ask(intent.because(rationale), request_id).await?;
         drop(space);
         self.answer(request, gateway.wait).await

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use axum::http::request::Parts;
 use futures_util::future::join_all;
-use pawl_control::Adapter;
+use pawl_control::{Adapter, Risk};
 use pawl_gate::{Agent, Gate, Policy, Refusal};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
@@ -51,7 +51,7 @@ pub(super) struct Visit<'a> {
     pub(super) links: &'a Links,
     pub(super) stopping: &'a CancellationToken,
     pub(super) cancelled: &'a CancellationToken,
-    is_local: bool,
+    pub(super) is_local: bool,
     policy: Policy,
     access: Arc<Access>,
 }
@@ -72,6 +72,11 @@ impl Visit<'_> {
 
     /// `None` if this agent has no such tool, whether or not another has.
     async fn call(&self, name: &str, members: Map<String, Value>) -> Option<Reply> {
+        // A call waits for its place before it takes room, which other agents may be waiting for.
+        let _place = match self.upstream_tool(name) {
+            Some((_, _, None)) => self.ticket.share.passed.acquire().await.ok(),
+            _ => None,
+        };
         let arguments = match self.ticket.arguments(self.gate).await {
             Ok(Some((members, space))) => Arguments { members, space: Some(space) },
             Ok(None) => Arguments { members, space: None },
@@ -85,17 +90,19 @@ impl Visit<'_> {
                 let adapter = self.scenarios().find(|adapter| adapter.scenario() == scenario)?;
                 self.propose(adapter, arguments).await
             }
-            _ => {
-                let (gateway, (tool, risk)) = self.gateways().find_map(|gateway| {
-                    let tool = name.strip_prefix(&gateway.name)?.strip_prefix('_')?;
-                    Some((gateway, gateway.tools.get_key_value(tool)?))
-                })?;
-                if risk.is_some() {
-                    self.gated(gateway, tool, arguments).await
-                } else {
-                    self.pass(gateway, tool, arguments).await
-                }
-            }
+            _ => match self.upstream_tool(name)? {
+                (gateway, tool, Some(_)) => self.gated(gateway, tool, arguments).await,
+                (gateway, tool, None) => self.pass(gateway, tool, arguments).await,
+            },
+        })
+    }
+
+    /// The upstream that has this tool, its name there and, if it is gated, its risk.
+    fn upstream_tool(&self, name: &str) -> Option<(&Gateway, &str, Option<Risk>)> {
+        self.gateways().find_map(|gateway| {
+            let tool = name.strip_prefix(&gateway.name)?.strip_prefix('_')?;
+            let (tool, risk) = gateway.tools.get_key_value(tool)?;
+            Some((gateway, tool.as_str(), *risk))
         })
     }
 }

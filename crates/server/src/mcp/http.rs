@@ -22,12 +22,10 @@ use super::{
     access::Access,
     handler::Handler,
     message::{INVALID_REQUEST, MAX_MESSAGE, TOO_LONG, error_for, lift},
-    share::{Share, Shares, Ticket},
+    share::{SHORT, Share, Shares, Ticket},
 };
 use crate::{Server, connections, origins::Origins};
 
-/// Bodies up to this long count against no share.
-const SHORT: u64 = 64 << 10;
 /// How long an agent may take to send a body.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -105,8 +103,8 @@ async fn within_share(
 /// The message, less any large arguments, which the ticket keeps.
 async fn read(body: Body, ticket: &Ticket) -> Result<Bytes, Response> {
     let length = body.size_hint().upper().unwrap_or(u64::MAX).min(MAX_MESSAGE as u64);
-    let unparsed = match length > SHORT {
-        true => ticket.share.unparsed.clone().acquire_many_owned(length as u32).await.ok(),
+    let permit = match length > SHORT as u64 {
+        true => ticket.share.long.clone().acquire_many_owned(length as u32).await.ok(),
         false => None,
     };
     let refuse = |status, why| refusal(status, &error_for(b"", INVALID_REQUEST, why));
@@ -119,7 +117,7 @@ async fn read(body: Body, ticket: &Ticket) -> Result<Bytes, Response> {
     match lift(&message).map_err(|error| refusal(StatusCode::BAD_REQUEST, &error))? {
         None => Ok(message),
         Some((rest, arguments)) => {
-            ticket.keep(arguments, unparsed);
+            ticket.keep(arguments, permit);
             Ok(rest.into())
         }
     }
@@ -135,15 +133,12 @@ async fn hand_over(answer: Response, share: &Share) -> Result<Response, Response
         }
     }
 
-    if answer.body().size_hint().exact().is_none_or(|length| length <= SHORT) {
+    if answer.body().size_hint().exact().is_none_or(|length| length <= SHORT as u64) {
         return Ok(answer);
     }
     let (head, body) = answer.into_parts();
     let json = to_bytes(body, usize::MAX).await.unwrap_or_default();
-    let length = u32::try_from(json.len()).unwrap_or(u32::MAX);
-    let permit = share.unread.clone().try_acquire_many_owned(length).map_err(|_| {
-        busy(&json, "an agent may leave 48 MiB of answers unread, so this one was dropped; read them, and ask again")
-    })?;
+    let permit = share.leave_unread(json.len()).map_err(|why| busy(&json, why))?;
     Ok(Response::from_parts(head, Bytes::from_owner(Unread(json, permit)).into()))
 }
 

@@ -4,6 +4,7 @@
 use std::fmt;
 
 use pawl_gate::{Answer, Bulk, Refusal};
+use rmcp::model::RequestId;
 use serde::{
     Deserialize,
     de::{Deserializer, IgnoredAny, MapAccess, Visitor},
@@ -13,6 +14,10 @@ use serde_json::{Map, Value, json, value::RawValue};
 /// The longest message that an agent may send: room for the largest arguments, however escaped.
 pub(super) const MAX_MESSAGE: usize = 8 << 20;
 pub(super) const TOO_LONG: &str = "the message is longer than 8 MiB";
+const RESERVED_KEY: &str =
+    "a key that begins with $serde_json::private:: cannot be read; rename it";
+/// An error does not repeat an id of more bytes than this.
+const MAX_ID: usize = 1 << 10;
 pub(super) const INVALID_REQUEST: i32 = -32600;
 pub(super) const PARSE_ERROR: i32 = -32700;
 
@@ -20,12 +25,14 @@ pub(super) const PARSE_ERROR: i32 = -32700;
 pub(super) struct Lifted(Box<RawValue>);
 
 impl Lifted {
-    /// Their size, unless they have too many parts ever to be parsed.
+    /// Their size, unless they are never to be parsed.
     pub(super) fn bulk(&self) -> Answer<Bulk> {
-        let why = "a call's arguments have at most 540,000 keys, values and brackets";
-        Some(Bulk::of(self.0.get().as_bytes()))
-            .filter(|bulk| bulk.fits())
-            .ok_or_else(|| Refusal::new("INVALID_ARGUMENTS", why))
+        let bulk = Bulk::of(self.0.get().as_bytes());
+        let why = match bulk.has_reserved_key() {
+            true => RESERVED_KEY,
+            false => "a call's arguments have at most 540,000 keys, values and brackets",
+        };
+        if bulk.fits() { Ok(bulk) } else { Err(Refusal::new("INVALID_ARGUMENTS", why)) }
     }
 
     pub(super) fn parse(self) -> Answer<Map<String, Value>> {
@@ -61,7 +68,12 @@ pub(super) fn lift(message: &[u8]) -> Result<Option<(Vec<u8>, Lifted)>, Value> {
         return Ok(None);
     }
     let too_large = || {
-        let why = "beside a call's arguments, a message has at most 64 kB, or fewer if its values are many";
+        let why = match bulk.has_reserved_key() {
+            true => RESERVED_KEY,
+            false => {
+                "beside a call's arguments, a message has at most 64 kB, or fewer if its values are many"
+            }
+        };
         error_for(message, INVALID_REQUEST, why)
     };
     let arguments = match serde_json::from_slice::<Call<'_>>(message) {
@@ -106,7 +118,12 @@ impl<'de> Visitor<'de> for FindId<'_> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
             if key == "id" {
-                *self.0 = json!(map.next_value::<rmcp::model::RequestId>()?);
+                let id = map.next_value::<&RawValue>()?.get();
+                if id.len() <= MAX_ID
+                    && let Ok(id) = serde_json::from_str::<RequestId>(id)
+                {
+                    *self.0 = json!(id);
+                }
                 break;
             }
             map.next_value::<IgnoredAny>()?;

@@ -1,5 +1,5 @@
-//! One agent's share of a server. Whatever it sends, it waits only for itself, and leaves the rest
-//! of the memory, the threads and the connections to others.
+//! One agent's share of a server. Whatever it sends, it leaves the rest of the memory, the threads
+//! and the connections to others. Only for room to parse large values do agents wait for each other.
 
 use std::{
     collections::HashMap,
@@ -16,16 +16,19 @@ use super::message::{Lifted, MAX_MESSAGE};
 pub(super) const MAX_CALLS: usize = 256;
 /// Of those, calls that are passed to an upstream. Further ones wait.
 const MAX_PASSED: usize = 32;
-/// The bytes of its long messages that are being read, or wait to be parsed.
-const MAX_UNPARSED: usize = 2 * MAX_MESSAGE;
+/// The bytes of its long messages that are being read or answered.
+const MAX_LONG: usize = 2 * MAX_MESSAGE;
 /// The bytes of long answers that it has not read yet.
 const MAX_UNREAD: usize = 48 << 20;
+
+/// Messages and answers up to this long count against none of these bytes.
+pub(super) const SHORT: usize = 64 << 10;
 
 pub(super) struct Share {
     pub(super) calls: Arc<Semaphore>,
     pub(super) passed: Semaphore,
-    pub(super) unparsed: Arc<Semaphore>,
-    pub(super) unread: Arc<Semaphore>,
+    pub(super) long: Arc<Semaphore>,
+    unread: Arc<Semaphore>,
     /// Its calls are checked and assessed one at a time, so that it keeps one thread busy at most.
     pub(super) turn: sync::Mutex<()>,
     /// Its lists of tools are drawn up one at a time.
@@ -39,12 +42,20 @@ impl Share {
         Self {
             calls: Arc::new(Semaphore::new(calls)),
             passed: Semaphore::new(MAX_PASSED),
-            unparsed: Arc::new(Semaphore::new(MAX_UNPARSED)),
+            long: Arc::new(Semaphore::new(MAX_LONG)),
             unread: Arc::new(Semaphore::new(MAX_UNREAD)),
             turn: sync::Mutex::default(),
             listing: sync::Mutex::default(),
             room: Arc::default(),
         }
+    }
+
+    /// Counts a long answer until what this gives is dropped. An error is why it must be dropped itself.
+    pub(super) fn leave_unread(&self, bytes: usize) -> Result<OwnedSemaphorePermit, &'static str> {
+        let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
+        self.unread.clone().try_acquire_many_owned(bytes).map_err(|_| {
+            "an agent may leave 48 MiB of answers unread, so this one was dropped; read them, and ask again"
+        })
     }
 
     async fn make_room(&self, gate: &Gate, bulk: Bulk) -> Space {
@@ -97,19 +108,20 @@ impl Shares {
 /// What one message holds of its agent's share, until it is answered.
 pub(super) struct Ticket {
     pub(super) share: Arc<Share>,
-    _places: Vec<OwnedSemaphorePermit>,
-    arguments: Mutex<Option<(Lifted, Option<OwnedSemaphorePermit>)>>,
+    places: Mutex<Vec<OwnedSemaphorePermit>>,
+    arguments: Mutex<Option<Lifted>>,
     answer: Mutex<Option<Space>>,
 }
 
 impl Ticket {
     pub(super) fn new(share: Arc<Share>, places: Vec<OwnedSemaphorePermit>) -> Self {
-        Self { share, _places: places, arguments: Mutex::default(), answer: Mutex::default() }
+        Self { share, places: places.into(), arguments: Mutex::default(), answer: Mutex::default() }
     }
 
     /// Keeps a call's large arguments, and the permit under which they were read.
-    pub(super) fn keep(&self, arguments: Lifted, unparsed: Option<OwnedSemaphorePermit>) {
-        *lock(&self.arguments) = Some((arguments, unparsed));
+    pub(super) fn keep(&self, arguments: Lifted, permit: Option<OwnedSemaphorePermit>) {
+        *lock(&self.arguments) = Some(arguments);
+        lock(&self.places).extend(permit);
     }
 
     /// The large arguments that it keeps, parsed once there is room for them.
@@ -117,7 +129,7 @@ impl Ticket {
         &self,
         gate: &Gate,
     ) -> Answer<Option<(Map<String, Value>, Space)>> {
-        let Some((lifted, _unparsed)) = lock(&self.arguments).take() else { return Ok(None) };
+        let Some(lifted) = lock(&self.arguments).take() else { return Ok(None) };
         let space = self.share.make_room(gate, lifted.bulk()?).await;
         Ok(Some((lifted.parse()?, space)))
     }

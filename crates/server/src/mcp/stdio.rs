@@ -16,7 +16,7 @@ use rmcp::{
 use serde_json::Value;
 use tokio::{
     runtime::Handle,
-    sync::{Mutex, mpsc},
+    sync::{Mutex, OwnedSemaphorePermit, mpsc},
     time::Instant,
 };
 
@@ -24,7 +24,7 @@ use super::{
     gateway::LIST_PATIENCE,
     handler::Handler,
     message::{INVALID_REQUEST, MAX_MESSAGE, PARSE_ERROR, TOO_LONG, error_for, lift},
-    share::{MAX_CALLS, Share, Ticket},
+    share::{MAX_CALLS, SHORT, Share, Ticket},
 };
 use crate::Server;
 
@@ -71,24 +71,29 @@ impl Server {
 struct Lines {
     incoming: Arc<Mutex<mpsc::Receiver<ClientJsonRpcMessage>>>,
     /// `None` ends the writer, once all before it is written.
-    outgoing: mpsc::Sender<Option<String>>,
+    outgoing: mpsc::Sender<Option<Line>>,
+    share: Arc<Share>,
 }
+
+/// A line to write. A long one counts against the agent's share until then.
+type Line = (String, Option<OwnedSemaphorePermit>);
 
 impl Lines {
     fn start() -> (Self, thread::JoinHandle<()>) {
         let ((messages, incoming), (outgoing, mut replies)) =
-            (mpsc::channel(16), mpsc::channel::<Option<String>>(64));
-        let (errors, runtime) = (outgoing.clone(), Handle::current());
+            (mpsc::channel(16), mpsc::channel::<Option<Line>>(64));
+        let share = Arc::new(Share::new(MAX_CALLS));
+        let (errors, its_share, runtime) = (outgoing.clone(), share.clone(), Handle::current());
         thread::spawn(move || {
             let _runtime = runtime.enter();
-            listen(&messages, &errors)
+            listen(&messages, &errors, &its_share)
         });
         let writer = thread::spawn(move || {
-            while let Some(Some(line)) = replies.blocking_recv()
+            while let Some(Some((line, _unread))) = replies.blocking_recv()
                 && io::stdout().write_all(line.as_bytes()).is_ok()
             {}
         });
-        (Self { incoming: Arc::new(Mutex::new(incoming)), outgoing }, writer)
+        (Self { incoming: Arc::new(Mutex::new(incoming)), outgoing, share }, writer)
     }
 
     async fn has_ended(&self) -> bool {
@@ -104,12 +109,18 @@ impl Transport<RoleServer> for Lines {
         &mut self,
         message: ServerJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let outgoing = self.outgoing.clone();
+        let Self { outgoing, share, .. } = self.clone();
         async move {
-            outgoing
-                .send(Some(serde_json::to_string(&message)? + "\n"))
-                .await
-                .map_err(|_| io::ErrorKind::BrokenPipe.into())
+            let json = serde_json::to_string(&message)?;
+            drop(message);
+            let line =
+                match (json.len() > SHORT).then(|| share.leave_unread(json.len())).transpose() {
+                    Ok(unread) => (json + "\n", unread),
+                    Err(why) => {
+                        (format!("{}\n", error_for(&json.into_bytes(), INVALID_REQUEST, why)), None)
+                    }
+                };
+            outgoing.send(Some(line)).await.map_err(|_| io::ErrorKind::BrokenPipe.into())
         }
     }
 
@@ -126,9 +137,9 @@ impl Transport<RoleServer> for Lines {
 /// all of its calls under way, or does not read its answers.
 fn listen(
     messages: &mpsc::Sender<ClientJsonRpcMessage>,
-    outgoing: &mpsc::Sender<Option<String>>,
+    outgoing: &mpsc::Sender<Option<Line>>,
+    share: &Arc<Share>,
 ) -> Option<()> {
-    let share = Arc::new(Share::new(MAX_CALLS));
     let runtime = Handle::current();
     loop {
         let line = read_line(&mut io::stdin().lock()).ok()??;
@@ -141,7 +152,7 @@ fn listen(
                 message.insert_extension(Arc::new(ticket));
                 messages.blocking_send(message).ok()?;
             }
-            Err(error) => reply.send(Some(format!("{error}\n"))),
+            Err(error) => reply.send(Some((format!("{error}\n"), None))),
         }
     }
 }
@@ -169,8 +180,8 @@ fn parse(line: &[u8], ticket: &Ticket) -> Result<Option<ClientJsonRpcMessage>, V
     let parsed = match lift(text)? {
         None => serde_json::from_slice(text),
         Some((rest, arguments)) => {
-            let unparsed = ticket.share.unparsed.clone().acquire_many_owned(text.len() as u32);
-            ticket.keep(arguments, Handle::current().block_on(unparsed).ok());
+            let permit = ticket.share.long.clone().acquire_many_owned(text.len() as u32);
+            ticket.keep(arguments, Handle::current().block_on(permit).ok());
             serde_json::from_slice(&rest)
         }
     };

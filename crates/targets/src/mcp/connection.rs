@@ -10,14 +10,14 @@ use std::{
 
 use rmcp::{
     ClientHandler, RoleClient, ServiceError,
-    model::{CallToolRequestParams, CallToolResponse, CallToolResult},
-    service::{ClientCacheConfig, NotificationContext, RunningService},
+    model::{CallToolResult, ServerResult},
+    service::{ClientCacheConfig, NotificationContext, PeerRequestOptions, RunningService},
     transport::{DynamicTransportError, streamable_http_client::StreamableHttpError},
 };
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use tokio::{process::Child, time::timeout};
 
-use super::screen;
+use super::{RESPITE, parcel::Parcel, screen};
 use crate::program::Group;
 
 pub(super) struct Connection {
@@ -26,6 +26,8 @@ pub(super) struct Connection {
     tools: Mutex<Option<(Arc<[Value]>, u64)>>,
     /// A call was lost on it, so later calls get a new one.
     spoilt: AtomicBool,
+    /// A passed call timed out, so the server may be hung, or that tool only slow.
+    is_doubted: AtomicBool,
     _process: Option<(Group, Child)>,
 }
 
@@ -74,6 +76,7 @@ impl Fault {
                 None if matches!(error.code.0, -32000 | -32001) => Self::Lost,
                 None => Self::Refused(error.message.into()),
             },
+            ServiceError::Timeout { timeout } => Self::Silent(timeout),
             ServiceError::ResponseTooLarge { .. } => screen::TOO_LONG,
             ServiceError::TransportSend(error) => Self::of_transport(&error),
             ServiceError::UnexpectedResponse | ServiceError::ResponseDecode { .. } => {
@@ -102,7 +105,10 @@ impl Fault {
 
     /// Whether the session is still good for other calls.
     fn is_answer(&self) -> bool {
-        matches!(self, Self::Refused(_) | Self::TooLarge { .. } | Self::Unsupported)
+        matches!(
+            self,
+            Self::Refused(_) | Self::TooLarge { .. } | Self::Unsupported | Self::Status(413 | 429)
+        )
     }
 }
 
@@ -113,7 +119,13 @@ impl Connection {
     ) -> Self {
         // Otherwise a list is served again for as long as the server's `ttlMs` says, and after an error.
         service.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
-        Self { service, tools: Mutex::default(), spoilt: AtomicBool::new(false), _process: process }
+        Self {
+            service,
+            tools: Mutex::default(),
+            spoilt: AtomicBool::new(false),
+            is_doubted: AtomicBool::new(false),
+            _process: process,
+        }
     }
 
     pub(super) fn is_usable(&self) -> bool {
@@ -122,47 +134,69 @@ impl Connection {
             && !self.service.peer().is_transport_closed()
     }
 
+    /// Whether it is usable, after asking a server that is in doubt for its tools.
+    pub(super) async fn prove_usable(&self, patience: Duration) -> bool {
+        if self.is_usable() && self.is_doubted.load(Relaxed) && self.list(patience).await.is_ok() {
+            self.is_doubted.store(false, Relaxed);
+        }
+        self.is_usable()
+    }
+
     /// The last list, unless the server has said since that it changed.
     pub(super) fn known_tools(&self) -> Option<Arc<[Value]>> {
         let (tools, changes) = self.tools().clone()?;
         (changes == self.changes()).then_some(tools)
     }
 
+    pub(super) fn last_tools(&self) -> Arc<[Value]> {
+        self.tools().as_ref().map(|(tools, _)| tools.clone()).unwrap_or_default()
+    }
+
     pub(super) async fn list(&self, patience: Duration) -> Result<Arc<[Value]>, Fault> {
         let changes = self.changes();
-        let listed = self.ask(self.service.list_all_tools(), patience).await?;
+        let listed = ask(self.service.list_all_tools(), patience)
+            .await
+            .inspect_err(|fault| self.note(fault))?;
         let tools = Arc::from_iter(listed.iter().map(|tool| json!(tool)));
         *self.tools() = Some((tools.clone(), changes));
         Ok(tools)
     }
 
+    /// rmcp's `call_tool` would send it again, with whatever further input the server asks for.
     pub(super) async fn call(
         &self,
         tool: &str,
-        arguments: Map<String, Value>,
+        parcel: Parcel,
         patience: Duration,
     ) -> Result<Value, Fault> {
-        // `call_tool` would send it again, with whatever further input the server asks for.
-        let call = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
-        match self.ask(self.service.call_tool_once(call), patience).await? {
-            CallToolResponse::Complete(result) => Ok(into_json(result)),
-            _ => Err(Fault::Unsupported),
+        let is_effect = parcel.is_effect();
+        let call = parcel.into_call_of(tool);
+        let request = async {
+            // At this timeout rmcp tells the server to stop, so it must come before our own.
+            let options = PeerRequestOptions::with_timeout(patience);
+            self.service.send_cancellable_request(call, options).await?.await_response().await
+        };
+        let answer = ask(request, patience.saturating_add(RESPITE)).await;
+        match &answer {
+            // Calls that wait for approval may need the session's state. But an effect must be stopped.
+            Err(Fault::Silent(_)) if !is_effect => self.is_doubted.store(true, Relaxed),
+            Err(fault) => self.note(fault),
+            Ok(_) => {}
+        }
+        match answer? {
+            ServerResult::CallToolResult(result) => Ok(into_json(result)),
+            ServerResult::InputRequiredResult(_) | ServerResult::CreateTaskResult(_) => {
+                Err(Fault::Unsupported)
+            }
+            other if says_nothing(&other) => Ok(json!({ "content": [] })),
+            _ => Err(Fault::Unreadable),
         }
     }
 
-    async fn ask<T>(
-        &self,
-        request: impl Future<Output = Result<T, ServiceError>>,
-        patience: Duration,
-    ) -> Result<T, Fault> {
-        let answer = match timeout(patience, request).await {
-            Ok(answer) => answer.map_err(Fault::of),
-            Err(_) => Err(Fault::Silent(patience)),
-        };
-        if answer.as_ref().is_err_and(|fault| !fault.is_answer()) {
+    fn note(&self, fault: &Fault) {
+        if !fault.is_answer() {
             self.spoilt.store(true, Relaxed);
         }
-        answer
     }
 
     fn changes(&self) -> u64 {
@@ -171,6 +205,27 @@ impl Connection {
 
     fn tools(&self) -> MutexGuard<'_, Option<(Arc<[Value]>, u64)>> {
         self.tools.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+async fn ask<T>(
+    request: impl Future<Output = Result<T, ServiceError>>,
+    patience: Duration,
+) -> Result<T, Fault> {
+    match timeout(patience, request).await {
+        Ok(answer) => answer.map_err(Fault::of),
+        Err(_) => Err(Fault::Silent(patience)),
+    }
+}
+
+/// Some servers answer a call that has nothing to report with no content at all.
+fn says_nothing(result: &ServerResult) -> bool {
+    match result {
+        ServerResult::EmptyResult(_) | ServerResult::TaskAckResult(_) => true,
+        ServerResult::CustomResult(custom) => {
+            custom.0.as_object().is_some_and(|it| it.keys().all(|key| key == "_meta"))
+        }
+        _ => false,
     }
 }
 

@@ -1,18 +1,20 @@
 //! A target that is another MCP server.
 //!
-//! `address` opens a `connection`, whose replies pass the `screen` and, over HTTP, `post`. `tool`
-//! is the executor.
+//! `address` opens a `connection`. Calls go in a `parcel`, and replies pass the `screen` and, over
+//! HTTP, `post`. `tool` is the executor.
 
 mod address;
 mod connection;
+mod parcel;
 mod post;
 mod screen;
 mod tool;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{borrow::Cow, fmt, sync::Arc, time::Duration};
 
 use address::Address;
 use connection::{Connection, Fault};
+use parcel::Parcel;
 use pawl_control::{Cause, Digest};
 use serde_json::{Map, Value, json};
 use tokio::{
@@ -34,7 +36,7 @@ const RESPITE: Duration = Duration::from_secs(1);
 /// How many sessions may be open for one call each, beside the one that agents use.
 const FRESH_SESSIONS: usize = 4;
 
-/// An MCP server that is started on first use, and again after it dies or times out. Cheap to
+/// An MCP server that is started on first use, and again after it dies or hangs. Cheap to
 /// clone; a server that it started is killed when the last clone goes.
 ///
 /// Tools and results are MCP's own JSON. Nothing that the server says of itself is trusted.
@@ -144,10 +146,23 @@ impl Upstream {
         tool: &str,
         arguments: Map<String, Value>,
     ) -> Result<Value, Unanswered> {
-        let again = matches!(self.address, Address::Url(..)).then(|| arguments.clone());
-        let mut answer = self.send(&*self.connection().await?, tool, arguments).await;
-        if let (Err(Fault::SessionEnded), Some(arguments)) = (&answer, again) {
-            answer = self.send(&*self.connection().await?, tool, arguments).await;
+        self.call_holding(tool, arguments, ()).await
+    }
+
+    /// [`call`](Self::call), which drops `room` as soon as the arguments have become text.
+    #[doc(hidden)]
+    pub async fn call_holding(
+        &self,
+        tool: &str,
+        arguments: Map<String, Value>,
+        room: impl Send + Sync + 'static,
+    ) -> Result<Value, Unanswered> {
+        let connection = self.connection().await?;
+        let parcel = self.pack(&connection, tool, Cow::Owned(arguments)).holding(room);
+        let again = matches!(self.address, Address::Url(..)).then(|| parcel.clone());
+        let mut answer = self.send(&connection, tool, parcel).await;
+        if let (Err(Fault::SessionEnded), Some(parcel)) = (&answer, again) {
+            answer = self.send(&*self.connection().await?, tool, parcel).await;
         }
         match answer {
             Ok(result) => Ok(result),
@@ -181,14 +196,30 @@ impl Upstream {
         }
     }
 
+    fn pack(
+        &self,
+        connection: &Connection,
+        tool: &str,
+        arguments: Cow<'_, Map<String, Value>>,
+    ) -> Parcel {
+        match self.address {
+            Address::Command(_) => Parcel::whole(arguments),
+            Address::Url(..) => {
+                let tools = connection.last_tools();
+                let definition = tools.iter().find(|it| it["name"] == tool);
+                Parcel::spelt(&arguments, definition.map_or(&Value::Null, |it| &it["inputSchema"]))
+            }
+        }
+    }
+
     /// Sends one call, once.
     async fn send(
         &self,
         connection: &Connection,
         tool: &str,
-        arguments: Map<String, Value>,
+        parcel: Parcel,
     ) -> Result<Value, Fault> {
-        let mut result = match connection.call(tool, arguments, self.timeout).await {
+        let mut result = match connection.call(tool, parcel, self.timeout).await {
             Err(Fault::Refused(message)) => words(&message, true),
             answer => answer?,
         };
@@ -201,7 +232,9 @@ impl Upstream {
     async fn connection(&self) -> Result<Arc<Connection>, Unanswered> {
         let mut slot = self.slot.clone().lock_owned().await;
         match &*slot {
-            Slot::Open(connection) if connection.is_usable() => return Ok(connection.clone()),
+            Slot::Open(connection) if connection.prove_usable(self.timeout).await => {
+                return Ok(connection.clone());
+            }
             Slot::Failed(at, why) if at.elapsed() < RESPITE => {
                 return Err(Unanswered::Unstarted(why.clone()));
             }

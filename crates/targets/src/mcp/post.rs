@@ -23,7 +23,10 @@ use rmcp::{
 use sse_stream::{Sse, SseStream};
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::screen::{self, MAX_MESSAGE};
+use super::{
+    parcel::Label,
+    screen::{self, MAX_MESSAGE},
+};
 
 type Error = StreamableHttpError<reqwest::Error>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
@@ -33,6 +36,8 @@ type Headers = HashMap<HeaderName, HeaderValue>;
 const LONG_REPLY: usize = 256 << 10;
 /// Replies come on connections of their own, so without turns all could be in memory at once.
 static LONG_REPLIES: Semaphore = Semaphore::const_new(2);
+/// Effects take turns among themselves, so that no slow read leaves one's outcome unknown.
+static LONG_OUTCOMES: Semaphore = Semaphore::const_new(2);
 
 #[derive(Clone)]
 pub(super) struct Poster(pub(super) Client);
@@ -48,19 +53,16 @@ impl StreamableHttpClient for Poster {
         token: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Error> {
-        let id = match &message {
-            ClientJsonRpcMessage::Request(it)
-                if matches!(it.request, ClientRequest::CallToolRequest(_)) =>
-            {
-                it.id.clone()
-            }
-            _ => return self.0.post_message(uri, message, session, token, headers).await,
+        let Some((id, label)) = call_in(&message) else {
+            return self.0.post_message(uri, message, session, token, headers).await;
         };
         let mut request = (self.0.post(&*uri))
             .header(ACCEPT, format!("{EVENT_STREAM_MIME_TYPE}, {JSON_MIME_TYPE}"))
+            .header(CONTENT_TYPE, JSON_MIME_TYPE)
             .headers(headers.into_iter().collect())
-            .json(&message);
-        drop(message);
+            .body(label.body(&message)?);
+        let turns = if label.is_effect { &LONG_OUTCOMES } else { &LONG_REPLIES };
+
         if let Some(session) = &session {
             request = request.header(HEADER_SESSION_ID, &**session);
         }
@@ -70,7 +72,7 @@ impl StreamableHttpClient for Poster {
         let media_type =
             media_type.and_then(|it| it.split(';').next()).map(|it| it.trim().to_ascii_lowercase());
         let failure = || Error::HttpStatus(HttpStatusError::new(status.as_u16(), None));
-        let reply = Reply { response, id, taken: 0, turn: None };
+        let reply = Reply { response, id, taken: 0, held: 0, turns, turn: None };
         match (status, media_type.as_deref()) {
             (StatusCode::ACCEPTED | StatusCode::NO_CONTENT, _) => {
                 Ok(StreamableHttpPostResponse::Accepted)
@@ -80,6 +82,10 @@ impl StreamableHttpClient for Poster {
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN | StatusCode::TOO_MANY_REQUESTS,
                 _,
             ) => Err(failure()),
+            // Whatever the body says, a proxy may be reporting that it gave up on a call that ran.
+            _ if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
+                Err(failure())
+            }
             (_, Some(JSON_MIME_TYPE)) => match reply.message().await {
                 Ok(error @ ServerJsonRpcMessage::Error(_)) => {
                     Ok(StreamableHttpPostResponse::Json(error, None))
@@ -125,6 +131,12 @@ impl StreamableHttpClient for Poster {
     }
 }
 
+fn call_in(message: &ClientJsonRpcMessage) -> Option<(RequestId, Label)> {
+    let ClientJsonRpcMessage::Request(message) = message else { return None };
+    let ClientRequest::CallToolRequest(call) = &message.request else { return None };
+    Some((message.id.clone(), call.extensions.get::<Label>().cloned().unwrap_or_default()))
+}
+
 fn screened(mut event: Sse) -> Sse {
     if let Some(stand_in) = event.data.as_ref().and_then(|data| screen::stand_in(data.as_bytes())) {
         event.data = Some(stand_in);
@@ -137,16 +149,23 @@ struct Reply {
     response: Response,
     id: RequestId,
     taken: usize,
+    /// Of those bytes, the ones that are not handed on yet.
+    held: usize,
+    turns: &'static Semaphore,
     turn: Option<SemaphorePermit<'static>>,
 }
 
 impl Reply {
     async fn chunk(&mut self) -> Result<Option<Vec<u8>>, Error> {
-        if self.taken > LONG_REPLY && self.turn.is_none() {
-            self.turn = LONG_REPLIES.acquire().await.ok();
+        if self.held <= LONG_REPLY {
+            self.turn = None;
+        } else if self.turn.is_none() {
+            self.turn = self.turns.acquire().await.ok();
         }
         let chunk = self.response.chunk().await?;
-        self.taken += chunk.as_ref().map_or(0, |chunk| chunk.len());
+        let length = chunk.as_ref().map_or(0, |chunk| chunk.len());
+        self.taken += length;
+        self.held += length;
         match self.taken > MAX_MESSAGE {
             true => Err(Error::ResponseBodyTooLarge { max_size: MAX_MESSAGE }),
             false => Ok(chunk.map(Vec::from)),
@@ -165,7 +184,11 @@ impl Reply {
     fn events(self) -> Events {
         let id = self.id.clone();
         let chunks = stream::try_unfold(self, async |mut reply| {
-            Ok::<_, Error>(reply.chunk().await?.map(|chunk| (std::io::Cursor::new(chunk), reply)))
+            let Some(chunk) = reply.chunk().await? else { return Ok::<_, Error>(None) };
+            if chunk.ends_with(b"\n\n") || chunk.ends_with(b"\n\r\n") {
+                reply.held = 0;
+            }
+            Ok(Some((std::io::Cursor::new(chunk), reply)))
         });
         let events = SseStream::from_bytes_stream(chunks).map(move |event| match event {
             Err(SseError::Body(error))

@@ -16,7 +16,7 @@ use super::connection::Fault;
 /// The longest message that an upstream may send.
 pub(super) const MAX_MESSAGE: usize = 16 << 20;
 pub(super) const TOO_LONG: Fault = Fault::TooLarge { limit: "16 MiB", is_error: None };
-const PARTS: &str = "540,000 keys, values and brackets, or 127 levels";
+const PARTS: &str = "540,000 keys, values and brackets, or 127 levels, or has a key that begins with $serde_json::private::";
 /// The member of an error's data that makes it a stand-in.
 const MARK: &str = "pawl/too_large";
 

@@ -1,6 +1,7 @@
 //! One tool of an upstream, as an executor.
 
 use std::{
+    borrow::Cow,
     fmt,
     sync::{Arc, Mutex, PoisonError, Weak},
 };
@@ -79,8 +80,9 @@ impl Executor for UpstreamTool {
         let Some(connection) = checked.filter(|connection| connection.is_usable()) else {
             return Observation::NotSubmitted("the upstream went away before the call".into());
         };
-        let arguments = effect.arguments.as_object().cloned().unwrap_or_default();
-        let result = match self.upstream.send(&connection, &self.name, arguments).await {
+        let arguments = effect.arguments.as_object().map(Cow::Borrowed).unwrap_or_default();
+        let parcel = self.upstream.pack(&connection, &self.name, arguments).of_effect();
+        let result = match self.upstream.send(&connection, &self.name, parcel).await {
             Ok(result) => result,
             Err(fault @ Fault::TooLarge { is_error: Some(is_error), .. }) => {
                 words(&fault.to_string(), is_error)

@@ -85,6 +85,31 @@ fn a_message_of_too_many_parts_is_refused_unparsed_and_a_large_one_within_the_li
     assert_eq!(site.calls(), [arguments]);
 }
 
+#[test]
+fn nothing_hides_from_the_measure_and_no_refusal_is_longer_than_its_cause() {
+    let site = Site::new(UPSTREAM).with_mock();
+    let token = http::enrol(&site, "bot", &["docs"]);
+    let (_server, at) = Http::serve(&site);
+    let agent = at.bearing(&token);
+    let hidden = message("docs_read", r#"{"x":{"$serde_json::private::RawValue":"[[]]"}}"#);
+    assert!(agent.send("POST /mcp", hidden.as_bytes()).1.contains("rename it"));
+    assert_eq!(site.calls().len(), 0);
+
+    let long_id = json!({ "id": "x".repeat(100_000), "method": "ping" }).to_string();
+    let (status, body) = agent.send("POST /mcp", long_id.as_bytes());
+    assert!(status == 400 && body.len() < 1_000, "{status}: {body:.300}");
+}
+
+#[test]
+fn what_is_kept_of_a_denied_call_is_small_however_it_is_escaped() {
+    let rule = "[[upstreams.docs.rules]]\nwhen = \"true\"\ndeny = \"NO\"\nreason = \"No.\"";
+    let site = Site::new(&format!("{UPSTREAM}\n{rule}")).with_mock();
+    let filling = "\u{1}".repeat(120);
+    let members = (0..39).map(|n| (format!("{n}{filling}"), json!(filling)));
+    let denied = site.mcp().refused("docs_act", Value::Object(members.collect()));
+    assert!(site.show(&denied)["content"].to_string().len() < 5_000);
+}
+
 /// The costliest things that an agent can send or ask for, each from several threads at once.
 fn the_worst(n: usize) -> [String; 9] {
     let rows = format!(r#"{{"n":{n},"sleep_ms":300,"list":[{}0]}}"#, r#"{"a":1},"#.repeat(130_000));

@@ -12,6 +12,7 @@ fn a_call_is_sent_once_whatever_is_answered_and_its_outcome_names_the_cause() {
         ("404", "404"),
         ("500", "500"),
         ("503", "503"),
+        ("gave up", "504"),
         ("429", "429"),
         ("401", "401"),
         ("307", "307"),
@@ -124,6 +125,30 @@ fn a_call_runs_in_its_own_agents_session_and_after_that_in_a_fresh_one() {
     let left = one.ok("docs_act", json!({ "then": "who" }));
     assert!(one.0.terminate().success());
     assert!(![its_own, the_others].contains(&ran_in(&left)));
+}
+
+#[test]
+fn the_same_call_from_another_session_is_not_taken_for_the_one_that_waits() {
+    let site = Site::new(UPSTREAM).with_mock();
+    let (mut one, mut other) = (site.mcp(), site.mcp());
+    let request = one.ok("docs_act", json!({}));
+    assert_eq!(other.refused("docs_act", json!({}))["reason"], "BLOCKED");
+    assert_eq!(one.ok("docs_act", json!({}))["id"], request["id"]);
+    assert!(one.0.terminate().success());
+    assert_eq!(other.ok("docs_act", json!({}))["id"], request["id"]);
+}
+
+#[test]
+fn a_slow_or_throttled_read_leaves_the_session_to_the_call_that_waits() {
+    let web = Web::start();
+    let site = Site::new(&(web.table() + "timeout = \"2s\"\n"));
+    let mut agent = site.mcp();
+    let request = agent.ok("web_pay", json!({}));
+    for arguments in [json!({ "sleep_ms": 60_000 }), json!({ "then": "429" })] {
+        assert_eq!(agent.refused("web_read", arguments)["reason"], "UPSTREAM_UNAVAILABLE");
+    }
+    assert_eq!(site.approve(&request)["status"], "done");
+    assert_eq!(web.state().session, 1);
 }
 
 #[test]

@@ -112,6 +112,15 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
                     json,
                     &result(r#"{"resultType":"input_required","requestState":"again"}"#),
                 ),
+                Some("gave up") => {
+                    let error = json!({ "code": -32603, "message": "the backend timed out" });
+                    reply(
+                        504,
+                        json,
+                        &json!({ "jsonrpc": "2.0", "id": message["id"], "error": error })
+                            .to_string(),
+                    )
+                }
                 Some(status) => {
                     reply(status.parse().ok()?, "location: /mcp\r\nretry-after: 0\r\n", "")
                 }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Answer, Refusal, stored::canonical};
+use crate::{Answer, Refusal, effects::bulk::RESERVED, stored::canonical};
 
 /// The most that a call's arguments, or its result, may take as JSON.
 const MAX_JSON_BYTES: usize = 1 << 20;
@@ -42,7 +42,7 @@ fn any_value(value: &Value, test: &impl Fn(&Value) -> bool) -> bool {
 /// With some of its features, which any crate in a build can turn on, `serde_json` takes such a key
 /// for its own marker. The record would then read back as another value, or not at all.
 fn has_reserved_key(value: &Value) -> bool {
-    let is_reserved = |key: &String| key.starts_with("$serde_json::private::");
+    let is_reserved = |key: &String| key.starts_with(RESERVED);
     value.as_object().is_some_and(|object| object.keys().any(is_reserved))
 }
 

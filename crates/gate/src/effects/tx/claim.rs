@@ -6,7 +6,7 @@ use pawl_control::Values;
 
 use super::{Stop, Tx, lifecycle::Ending, refuse, vote::is_whole};
 use crate::{
-    Act, Basis, Bulk, Content, Effect, Refusal, RequestId, SignedVote, Status,
+    Act, Basis, Bulk, Content, Effect, Refusal, RequestId, SignedVote, Statement, Status,
     effects::{
         journal::Event,
         policy::{subjects::Outlet, terms::DAY_MS},
@@ -120,15 +120,22 @@ impl Tx<'_> {
     /// Whether the call belongs to a session of another process that lives, and so is not for this
     /// one to send. If so, it comes due for others again when that process's word runs out.
     fn leave_to_its_session(&mut self, record: &Record) -> Result<bool, Stop> {
-        let process = record.statement.process().filter(|it| *it != self.sight.setup.process);
-        let (Some(process), Some(Phase::Ready { .. })) = (process, record.effect.phase) else {
+        if !matches!(record.effect.phase, Some(Phase::Ready { .. })) {
             return Ok(false);
-        };
-        let alive: Alive = self.get_in(PROCESSES, ALIVE)?.unwrap_or_default();
-        let Some(until) = alive.until(process, self.now_ms()) else { return Ok(false) };
+        }
+        let Some(until) = self.other_session_until(&record.statement)? else { return Ok(false) };
         let queue = queue("send", self.subject, record.effect.machine.as_deref());
         self.write().schedule(record.id().suffix(), queue, until);
         Ok(true)
+    }
+
+    /// If the call belongs to another process that lives: until when that is known to.
+    pub(super) fn other_session_until(&self, statement: &Statement) -> Result<Option<i64>, Stop> {
+        let Some(process) = statement.process().filter(|it| *it != self.sight.setup.process) else {
+            return Ok(None);
+        };
+        let alive: Alive = self.get_in(PROCESSES, ALIVE)?.unwrap_or_default();
+        Ok(alive.until(process, self.now_ms()))
     }
 
     /// An approval that completes the quorum, and the claim of its first attempt, each with its own

@@ -37,6 +37,7 @@ pub struct Intent {
     rationale: String,
     request_id: Option<String>,
     secrets: BTreeSet<String>,
+    is_in_own_session: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -65,7 +66,14 @@ impl Intent {
     }
 
     fn new(subject: Subject, what: What) -> Self {
-        Self { subject, what, rationale: String::new(), request_id: None, secrets: BTreeSet::new() }
+        Self {
+            subject,
+            what,
+            rationale: String::new(),
+            request_id: None,
+            secrets: BTreeSet::new(),
+            is_in_own_session: false,
+        }
     }
 
     /// Says why, for the approver. It is never sent to the target.
@@ -85,6 +93,13 @@ impl Intent {
     pub fn secret(mut self, pointer: impl Into<String>) -> Self {
         self.secrets.insert(pointer.into());
         self
+    }
+
+    /// Says that the agent speaks to no other process, so that a call of its name which waits for
+    /// another's session is somebody else's.
+    #[doc(hidden)]
+    pub fn in_own_session(self) -> Self {
+        Self { is_in_own_session: true, ..self }
     }
 }
 
@@ -194,6 +209,18 @@ impl Tx<'_> {
             Some(id) => Some(self.request(&id)?),
             None => self.reopened(petition)?,
         };
+        if let Some(open) = open.as_ref().filter(|it| it.status.is_waiting())
+            && petition.intent.is_in_own_session
+            && self.other_session_until(&open.statement)?.is_some()
+        {
+            return refuse(
+                "BLOCKED",
+                format!(
+                    "the same call waits as {} for the session of another agent of this name, and would run there; wait until that ends",
+                    open.id
+                ),
+            );
+        }
         if let (Some(open), None) = (&open, &petition.binding_key) {
             return Ok(open.clone());
         }

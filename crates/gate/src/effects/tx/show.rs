@@ -65,6 +65,8 @@ impl Tx<'_> {
         match self.outlines.get(record.id()) {
             Some(written) => Ok(written.clone()),
             None if record.call.is_none() => Ok(None),
+            // A release that knows no outlines leaves one behind when it erases.
+            None if record.timeline.iter().any(|moment| moment.what == "erased") => Ok(None),
             None => self.get(&outline_key(record.id())),
         }
     }

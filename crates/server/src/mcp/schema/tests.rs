@@ -89,3 +89,20 @@ fn secrets_are_found_at_any_depth() {
     let arguments = json!({ "env": { "a/b": "s" }, "users": [{ "name": "x" }, { "pin": "1" }] });
     assert_eq!(schema.secrets(&arguments), ["/env/a~1b", "/users/1/pin"]);
 }
+
+#[test]
+fn a_pattern_makes_a_secret_of_a_declared_property_that_it_matches() {
+    let schema = Schema::new(json!({
+        "properties": { "api_key": {}, "name": {} },
+        "patternProperties": { "_key$": { "writeOnly": true } },
+    }));
+    assert_eq!(schema.secrets(&json!({ "api_key": "s", "name": "x" })), ["/api_key"]);
+}
+
+#[test]
+fn a_parameter_with_more_secrets_than_can_be_named_is_one_as_a_whole() {
+    let each = json!({ "additionalProperties": { "items": { "writeOnly": true } } });
+    let schema = Schema::new(json!({ "properties": { "creds": each, "name": {} } }));
+    let arguments = json!({ "creds": { "k".repeat(70_000): vec![""; 20_000] }, "name": "x" });
+    assert_eq!(schema.secrets(&arguments), ["/creds"]);
+}

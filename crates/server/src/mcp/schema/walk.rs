@@ -1,9 +1,16 @@
 //! What a schema says of a value in any of its parts: behind `$ref`, in `allOf`, in each branch of
 //! a choice. A branch counts whether or not it is the one that fits.
 
-use std::{collections::HashSet, ptr};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::ControlFlow::{self, Break, Continue},
+    ptr,
+};
 
 use serde_json::{Value, json};
+
+/// Each pointer repeats the keys above it, so together they could far outgrow the arguments.
+const MAX_POINTER_BYTES: usize = 64 << 10;
 
 /// Whether the tool has a parameter of this name.
 pub(super) fn names(root: &Value, name: &str) -> bool {
@@ -21,56 +28,94 @@ pub(super) fn names(root: &Value, name: &str) -> bool {
 
 /// Whether one of the patterns of the tool's parameters matches `name`.
 pub(super) fn matches(root: &Value, name: &str) -> bool {
-    let parts = parts(root, vec![root]);
-    let patterns = parts.iter().filter_map(|part| part["patternProperties"].as_object());
-    patterns.flat_map(|all| all.keys()).any(|pattern| {
+    parts(root, vec![root]).into_iter().any(|part| by_pattern(part, name).next().is_some())
+}
+
+/// What the patterns of `part` that match `key` say of that member.
+fn by_pattern<'s>(part: &'s Value, key: &str) -> impl Iterator<Item = &'s Value> {
+    let patterns = part["patternProperties"].as_object().into_iter().flatten();
+    let is_match = move |pattern: &String| {
         jsonschema::validator_for(&json!({ "pattern": pattern }))
-            .is_ok_and(|it| it.is_valid(&json!(name)))
-    })
+            .is_ok_and(|it| it.is_valid(&json!(key)))
+    };
+    patterns.filter(move |(pattern, _)| is_match(pattern)).map(|(_, schema)| schema)
 }
 
+/// The JSON pointers of the secrets in `arguments`. Once those take too many bytes, a parameter that
+/// holds a secret is one as a whole.
 pub(super) fn secrets(root: &Value, arguments: &Value) -> Vec<String> {
-    let mut found = Vec::new();
-    find_secrets(root, &parts(root, vec![root]), arguments, "", &mut found);
-    found
+    let mut search = Search {
+        root,
+        pointer: String::new(),
+        found: Vec::new(),
+        bytes: 0,
+        declared: HashMap::new(),
+    };
+    _ = search.visit(&parts(root, vec![root]), arguments);
+    search.found
 }
 
-fn find_secrets(
-    root: &Value,
-    about: &[&Value],
-    value: &Value,
-    pointer: &str,
-    found: &mut Vec<String>,
-) {
-    if about.iter().any(|part| part["writeOnly"] == true || part["format"] == "password") {
-        return found.push(pointer.into());
-    }
-    match value {
-        _ if about.is_empty() => {}
-        Value::Object(object) => {
-            for (key, member) in object {
-                let about =
-                    parts(root, about.iter().flat_map(|part| about_member(part, key)).collect());
-                let token = key.replace('~', "~0").replace('/', "~1");
-                find_secrets(root, &about, member, &format!("{pointer}/{token}"), found);
-            }
-        }
-        Value::Array(array) => {
-            let about = parts(root, about.iter().flat_map(|part| about_items(part)).collect());
-            for (index, item) in array.iter().enumerate() {
-                find_secrets(root, &about, item, &format!("{pointer}/{index}"), found);
-            }
-        }
-        _ => {}
-    }
+struct Search<'s> {
+    root: &'s Value,
+    /// Of the value that is being visited.
+    pointer: String,
+    found: Vec<String>,
+    bytes: usize,
+    /// What is said of each declared property, since a pattern is too slow to try for each row.
+    declared: HashMap<*const Value, Vec<&'s Value>>,
 }
 
-fn about_member<'s>(part: &'s Value, key: &str) -> Vec<&'s Value> {
-    match part["properties"].get(key) {
-        Some(declared) => vec![declared],
-        None => members(&part["patternProperties"])
-            .chain([&part["additionalProperties"], &part["unevaluatedProperties"]])
-            .collect(),
+impl<'s> Search<'s> {
+    /// It breaks off at a secret for whose pointer there is no room.
+    fn visit(&mut self, about: &[&'s Value], value: &Value) -> ControlFlow<()> {
+        if about.iter().any(|part| part["writeOnly"] == true || part["format"] == "password") {
+            self.bytes += self.pointer.len();
+            if self.bytes > MAX_POINTER_BYTES {
+                return Break(());
+            }
+            self.found.push(self.pointer.clone());
+            return Continue(());
+        }
+        match value {
+            _ if about.is_empty() => {}
+            Value::Object(object) => {
+                for (key, member) in object {
+                    let said = about.iter().flat_map(|part| self.about_member(part, key)).collect();
+                    let token = key.replace('~', "~0").replace('/', "~1");
+                    self.enter(&token, &parts(self.root, said), member)?;
+                }
+            }
+            Value::Array(array) => {
+                let said = about.iter().flat_map(|part| about_items(part)).collect();
+                let about = parts(self.root, said);
+                for (index, item) in array.iter().enumerate() {
+                    self.enter(&index.to_string(), &about, item)?;
+                }
+            }
+            _ => {}
+        }
+        Continue(())
+    }
+
+    fn enter(&mut self, token: &str, about: &[&'s Value], value: &Value) -> ControlFlow<()> {
+        let parent = self.pointer.len();
+        self.pointer.extend(["/", token]);
+        let mut flow = self.visit(about, value);
+        if flow.is_break() && parent == 0 {
+            self.found.push(self.pointer.clone());
+            flow = Continue(());
+        }
+        self.pointer.truncate(parent);
+        flow
+    }
+
+    fn about_member(&mut self, part: &'s Value, key: &str) -> Vec<&'s Value> {
+        let Some(declared) = part["properties"].get(key) else {
+            let others = [&part["additionalProperties"], &part["unevaluatedProperties"]];
+            return members(&part["patternProperties"]).chain(others).collect();
+        };
+        let said = || by_pattern(part, key).chain([declared]).collect();
+        self.declared.entry(ptr::from_ref(declared)).or_insert_with(said).clone()
     }
 }
 
