@@ -120,8 +120,10 @@ pub struct Room {
     _permit: Option<OwnedSemaphorePermit>,
 }
 
-/// All the room that one process has. Sizes wait apart, so that the largest hold up no others.
-pub(crate) struct Rooms {
+/// All the room for one purpose. Sizes wait apart, so that the largest hold up no others.
+#[doc(hidden)]
+#[derive(Debug)]
+pub struct Rooms {
     medium: Arc<Semaphore>,
     large: Arc<Semaphore>,
 }
@@ -133,7 +135,8 @@ impl Default for Rooms {
 }
 
 impl Rooms {
-    pub(crate) async fn take(&self, bulk: Bulk) -> Room {
+    /// Waits for room for JSON of this size.
+    pub async fn take(&self, bulk: Bulk) -> Room {
         let rooms = match bulk.memory() {
             memory if memory <= SMALL => return Room::default(),
             memory if memory <= MEDIUM => &self.medium,

@@ -24,7 +24,7 @@ mod tx;
 mod worker;
 mod workflow;
 
-pub use bulk::{Bulk, Room};
+pub use bulk::{Bulk, Room, Rooms};
 pub use dispatcher::Dispatcher;
 pub use executor::{Claim, Effect, Executor, Finding, Observation, Target};
 pub use gate::{

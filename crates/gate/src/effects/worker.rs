@@ -129,7 +129,8 @@ impl Gate {
                     (asked, or_refuse!(step.await?))
                 }
             };
-            let (attempt, evidence) = match step {
+            // An executor may hold room for its answer, so it is kept until that is stored.
+            let (attempt, evidence, _outlet) = match step {
                 Step::Idle => break,
                 Step::Pause(ms) => {
                     sleep(Duration::from_millis(ms.unsigned_abs())).await;
@@ -148,13 +149,17 @@ impl Gate {
                     continue;
                 }
                 Step::Send(outlet, effect) => {
-                    (effect.attempt, self.send(&outlet, &effect, asked).await)
+                    (effect.attempt, self.send(&outlet, &effect, asked).await, outlet)
                 }
                 Step::Look(outlet, effect) => {
                     let finding = guarded(&outlet, outlet.executor.recover(&effect))
                         .await
                         .unwrap_or_else(Finding::Inconclusive);
-                    (effect.attempt, Evidence::finding(finding, outlet.target.identity.fenced))
+                    (
+                        effect.attempt,
+                        Evidence::finding(finding, outlet.target.identity.fenced),
+                        outlet,
+                    )
                 }
             };
             match or_refuse!(self.report(id, attempt, &evidence, shift).await?) {

@@ -126,8 +126,10 @@ impl Visit<'_> {
             }
         }
         let arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
-        let result = gateway.upstream.call_holding(tool, arguments, space).await;
-        relay(result.map_err(|cause| gateway.unavailable(cause))?)
+        let result = gateway.upstream.call(tool, arguments, space).await;
+        let (result, room) = result.map_err(|cause| gateway.unavailable(cause))?;
+        self.ticket.hold_for_answer(room);
+        relay(result)
             .map_err(|_| gateway.unavailable(Unanswered::Lost("its answer cannot be read".into())))
     }
 

@@ -111,11 +111,18 @@ pub(super) struct Ticket {
     places: Mutex<Vec<OwnedSemaphorePermit>>,
     arguments: Mutex<Option<Lifted>>,
     answer: Mutex<Option<Space>>,
+    relayed: Mutex<Room>,
 }
 
 impl Ticket {
     pub(super) fn new(share: Arc<Share>, places: Vec<OwnedSemaphorePermit>) -> Self {
-        Self { share, places: places.into(), arguments: Mutex::default(), answer: Mutex::default() }
+        Self {
+            share,
+            places: places.into(),
+            arguments: Mutex::default(),
+            answer: Mutex::default(),
+            relayed: Mutex::default(),
+        }
     }
 
     /// Keeps a call's large arguments, and the permit under which they were read.
@@ -132,6 +139,11 @@ impl Ticket {
         let Some(lifted) = lock(&self.arguments).take() else { return Ok(None) };
         let space = self.share.make_room(gate, lifted.bulk()?).await;
         Ok(Some((lifted.parse()?, space)))
+    }
+
+    /// Holds the room of an upstream's result until the answer is written.
+    pub(super) fn hold_for_answer(&self, room: Room) {
+        *lock(&self.relayed) = room;
     }
 
     /// Waits for room for a large result, and holds that until the answer is written.

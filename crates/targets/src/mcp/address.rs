@@ -17,6 +17,7 @@ use tokio::time::timeout;
 use super::{
     RESPITE,
     connection::{Connection, Fault, Listener},
+    porch::Porch,
     post::Poster,
     screen::{self, MAX_MESSAGE},
 };
@@ -114,10 +115,11 @@ async fn start(program: &Program, lifecycle: ClientLifecycleMode) -> Result<Conn
         capture_tail(stderr, &mut kept).await;
         kept
     });
-    let transport = AsyncRwTransport::new_client(screen::lines(output), input)
+    let porch = Porch::default();
+    let transport = AsyncRwTransport::new_client(screen::lines(output, porch.clone()), input)
         .with_max_line_length(MAX_MESSAGE);
     match serve_client_with_lifecycle(Listener::default(), transport, lifecycle).await {
-        Ok(service) => Ok(Connection::new(service, Some((group, child))).await),
+        Ok(service) => Ok(Connection::new(service, porch, Some((group, child))).await),
         Err(ClientInitializeError::JsonRpcError(error)) => {
             Err(Unopened::Declined(error.message.into()))
         }
@@ -147,10 +149,12 @@ async fn connect(
         .max_concurrent_requests(MAX_POSTS)
         .max_json_response_size(MAX_MESSAGE)
         .max_sse_event_size(MAX_MESSAGE);
-    let transport = StreamableHttpClientTransport::with_client(Poster(client), config);
+    let porch = Porch::default();
+    let transport =
+        StreamableHttpClientTransport::with_client(Poster(client, porch.clone()), config);
     // A transport's own error can quote the URL's query or a response, so it is not passed on.
     let cause = match serve_client_with_lifecycle(Listener::default(), transport, lifecycle).await {
-        Ok(service) => return Ok(Connection::new(service, None).await),
+        Ok(service) => return Ok(Connection::new(service, porch, None).await),
         Err(ClientInitializeError::JsonRpcError(error)) => {
             return Err(Unopened::Declined(error.message.into()));
         }

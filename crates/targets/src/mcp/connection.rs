@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use pawl_gate::Room;
 use rmcp::{
     ClientHandler, RoleClient, ServiceError,
     model::{CallToolResult, ServerResult},
@@ -17,11 +18,12 @@ use rmcp::{
 use serde_json::{Value, json};
 use tokio::{process::Child, time::timeout};
 
-use super::{RESPITE, parcel::Parcel, screen};
+use super::{RESPITE, parcel::Parcel, porch::Porch, screen};
 use crate::program::Group;
 
 pub(super) struct Connection {
     service: RunningService<RoleClient, Listener>,
+    porch: Porch,
     /// The last list, and how often the server had said that its list changed when that was asked for.
     tools: Mutex<Option<(Arc<[Value]>, u64)>>,
     /// A call was lost on it, so later calls get a new one.
@@ -115,12 +117,14 @@ impl Fault {
 impl Connection {
     pub(super) async fn new(
         service: RunningService<RoleClient, Listener>,
+        porch: Porch,
         process: Option<(Group, Child)>,
     ) -> Self {
         // Otherwise a list is served again for as long as the server's `ttlMs` says, and after an error.
         service.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
         Self {
             service,
+            porch,
             tools: Mutex::default(),
             spoilt: AtomicBool::new(false),
             is_doubted: AtomicBool::new(false),
@@ -168,13 +172,15 @@ impl Connection {
         tool: &str,
         parcel: Parcel,
         patience: Duration,
-    ) -> Result<Value, Fault> {
+    ) -> Result<(Value, Room), Fault> {
         let is_effect = parcel.is_effect();
         let call = parcel.into_call_of(tool);
         let request = async {
             // At this timeout rmcp tells the server to stop, so it must come before our own.
             let options = PeerRequestOptions::with_timeout(patience);
-            self.service.send_cancellable_request(call, options).await?.await_response().await
+            let sent = self.service.send_cancellable_request(call, options).await?;
+            let seat = self.porch.seat(sent.id.clone());
+            Ok((sent.await_response().await?, seat.leave()))
         };
         let answer = ask(request, patience.saturating_add(RESPITE)).await;
         match &answer {
@@ -183,12 +189,13 @@ impl Connection {
             Err(fault) => self.note(fault),
             Ok(_) => {}
         }
-        match answer? {
-            ServerResult::CallToolResult(result) => Ok(into_json(result)),
+        let (result, room) = answer?;
+        match result {
+            ServerResult::CallToolResult(result) => Ok((into_json(result), room)),
             ServerResult::InputRequiredResult(_) | ServerResult::CreateTaskResult(_) => {
                 Err(Fault::Unsupported)
             }
-            other if says_nothing(&other) => Ok(json!({ "content": [] })),
+            other if says_nothing(&other) => Ok((json!({ "content": [] }), room)),
             _ => Err(Fault::Unreadable),
         }
     }

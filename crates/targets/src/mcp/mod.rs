@@ -1,11 +1,12 @@
 //! A target that is another MCP server.
 //!
-//! `address` opens a `connection`. Calls go in a `parcel`, and replies pass the `screen` and, over
-//! HTTP, `post`. `tool` is the executor.
+//! `address` opens a `connection`. Calls go in a `parcel`, and replies pass the `screen`, the
+//! `porch` and, over HTTP, `post`. `tool` is the executor.
 
 mod address;
 mod connection;
 mod parcel;
+mod porch;
 mod post;
 mod screen;
 mod tool;
@@ -16,6 +17,7 @@ use address::Address;
 use connection::{Connection, Fault};
 use parcel::Parcel;
 use pawl_control::{Cause, Digest};
+use pawl_gate::Room;
 use serde_json::{Map, Value, json};
 use tokio::{
     sync::{Mutex, Semaphore},
@@ -140,23 +142,15 @@ impl Upstream {
 
     /// Calls a tool at once, with no gate, and gives its result. Only for tools that have no
     /// effect: if the server has forgotten the session, the call is made again on a new one.
+    ///
+    /// `room` is dropped as soon as the arguments have become text. The result comes with its own.
     #[doc(hidden)]
     pub async fn call(
         &self,
         tool: &str,
         arguments: Map<String, Value>,
-    ) -> Result<Value, Unanswered> {
-        self.call_holding(tool, arguments, ()).await
-    }
-
-    /// [`call`](Self::call), which drops `room` as soon as the arguments have become text.
-    #[doc(hidden)]
-    pub async fn call_holding(
-        &self,
-        tool: &str,
-        arguments: Map<String, Value>,
         room: impl Send + Sync + 'static,
-    ) -> Result<Value, Unanswered> {
+    ) -> Result<(Value, Room), Unanswered> {
         let connection = self.connection().await?;
         let parcel = self.pack(&connection, tool, Cow::Owned(arguments)).holding(room);
         let again = matches!(self.address, Address::Url(..)).then(|| parcel.clone());
@@ -166,7 +160,9 @@ impl Upstream {
         }
         match answer {
             Ok(result) => Ok(result),
-            Err(fault @ Fault::TooLarge { .. }) => Ok(words(&fault.to_string(), true)),
+            Err(fault @ Fault::TooLarge { .. }) => {
+                Ok((words(&fault.to_string(), true), Room::default()))
+            }
             Err(fault) => Err(Unanswered::Lost(fault.to_string())),
         }
     }
@@ -218,15 +214,15 @@ impl Upstream {
         connection: &Connection,
         tool: &str,
         parcel: Parcel,
-    ) -> Result<Value, Fault> {
-        let mut result = match connection.call(tool, parcel, self.timeout).await {
-            Err(Fault::Refused(message)) => words(&message, true),
+    ) -> Result<(Value, Room), Fault> {
+        let (mut result, room) = match connection.call(tool, parcel, self.timeout).await {
+            Err(Fault::Refused(message)) => (words(&message, true), Room::default()),
             answer => answer?,
         };
         if result["isError"] == true {
             self.address.blank_secrets(&mut result);
         }
-        Ok(result)
+        Ok((result, room))
     }
 
     async fn connection(&self) -> Result<Arc<Connection>, Unanswered> {

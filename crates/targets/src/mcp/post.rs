@@ -25,6 +25,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{
     parcel::Label,
+    porch::Porch,
     screen::{self, MAX_MESSAGE},
 };
 
@@ -40,7 +41,7 @@ static LONG_REPLIES: Semaphore = Semaphore::const_new(2);
 static LONG_OUTCOMES: Semaphore = Semaphore::const_new(2);
 
 #[derive(Clone)]
-pub(super) struct Poster(pub(super) Client);
+pub(super) struct Poster(pub(super) Client, pub(super) Porch);
 
 impl StreamableHttpClient for Poster {
     type Error = reqwest::Error;
@@ -72,7 +73,8 @@ impl StreamableHttpClient for Poster {
         let media_type =
             media_type.and_then(|it| it.split(';').next()).map(|it| it.trim().to_ascii_lowercase());
         let failure = || Error::HttpStatus(HttpStatusError::new(status.as_u16(), None));
-        let reply = Reply { response, id, taken: 0, held: 0, turns, turn: None };
+        let reply =
+            Reply { response, id, porch: self.1.clone(), taken: 0, held: 0, turns, turn: None };
         match (status, media_type.as_deref()) {
             (StatusCode::ACCEPTED | StatusCode::NO_CONTENT, _) => {
                 Ok(StreamableHttpPostResponse::Accepted)
@@ -127,7 +129,7 @@ impl StreamableHttpClient for Poster {
             headers,
             MAX_MESSAGE,
         );
-        Ok(events.await?.map_ok(screened).boxed())
+        Ok(screened(events.await?, self.1.clone()))
     }
 }
 
@@ -137,17 +139,26 @@ fn call_in(message: &ClientJsonRpcMessage) -> Option<(RequestId, Label)> {
     Some((message.id.clone(), call.extensions.get::<Label>().cloned().unwrap_or_default()))
 }
 
-fn screened(mut event: Sse) -> Sse {
-    if let Some(stand_in) = event.data.as_ref().and_then(|data| screen::stand_in(data.as_bytes())) {
-        event.data = Some(stand_in);
-    }
-    event
+fn screened(events: Events, porch: Porch) -> Events {
+    let screen = move |mut event: Sse| {
+        let porch = porch.clone();
+        async move {
+            if let Some(data) = &event.data
+                && let Some(stand_in) = porch.admit(data.as_bytes()).await
+            {
+                event.data = Some(stand_in);
+            }
+            Ok(event)
+        }
+    };
+    events.and_then(screen).boxed()
 }
 
 /// The body of the answer to one call.
 struct Reply {
     response: Response,
     id: RequestId,
+    porch: Porch,
     taken: usize,
     /// Of those bytes, the ones that are not handed on yet.
     held: usize,
@@ -177,12 +188,12 @@ impl Reply {
         while let Some(chunk) = self.chunk().await? {
             body.extend(chunk);
         }
-        let stand_in = screen::stand_in(&body);
+        let stand_in = self.porch.admit(&body).await;
         Ok(serde_json::from_slice(stand_in.as_ref().map_or(&body, |it| it.as_bytes()))?)
     }
 
     fn events(self) -> Events {
-        let id = self.id.clone();
+        let (id, porch) = (self.id.clone(), self.porch.clone());
         let chunks = stream::try_unfold(self, async |mut reply| {
             let Some(chunk) = reply.chunk().await? else { return Ok::<_, Error>(None) };
             if chunk.ends_with(b"\n\n") || chunk.ends_with(b"\n\r\n") {
@@ -196,8 +207,8 @@ impl Reply {
             {
                 Ok(Sse::default().data(screen::error_for(&id, None)))
             }
-            event => event.map(screened),
+            event => event,
         });
-        events.boxed()
+        screened(events.boxed(), porch)
     }
 }

@@ -4,14 +4,14 @@
 use std::io::{self, Cursor};
 
 use futures_util::stream;
-use pawl_gate::Bulk;
+
 use rmcp::{ErrorData, model::RequestId};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio_util::io::StreamReader;
 
-use super::connection::Fault;
+use super::{connection::Fault, porch::Porch};
 
 /// The longest message that an upstream may send.
 pub(super) const MAX_MESSAGE: usize = 16 << 20;
@@ -34,18 +34,15 @@ struct Verdict {
     is_error: Option<bool>,
 }
 
-/// What to parse instead of `message`, if it has too many parts. That is empty unless it is a reply.
-pub(super) fn stand_in(message: &[u8]) -> Option<String> {
-    if Bulk::of(message).fits() {
-        return None;
-    }
-    Some(match serde_json::from_slice(message) {
+/// What to parse instead of `message`, which has too many parts. That is empty unless it is a reply.
+pub(super) fn stand_in(message: &[u8]) -> String {
+    match serde_json::from_slice(message) {
         Ok(Envelope { id, method: None, result }) => {
             let is_error = result.is_none_or(|result| result.is_error == Some(true));
             error_for(&id, Some(is_error))
         }
         _ => String::new(),
-    })
+    }
 }
 
 /// The stand-in for the reply to `id`. Of one that is too long, not even `is_error` is known.
@@ -64,19 +61,24 @@ pub(super) fn stood_in_for(error: &ErrorData) -> Option<Fault> {
 /// `output`, with each line screened. One that is too long passes in pieces, for the transport to refuse.
 pub(super) fn lines(
     output: impl AsyncRead + Unpin + Send + 'static,
+    porch: Porch,
 ) -> impl AsyncRead + Unpin + Send + 'static {
-    let pieces =
-        stream::try_unfold((BufReader::new(output), true), async |(mut output, is_start)| {
+    let pieces = stream::try_unfold(
+        (BufReader::new(output), true, porch),
+        async |(mut output, is_start, porch)| {
             let mut piece = Vec::new();
             (&mut output).take(MAX_MESSAGE as u64 + 1).read_until(b'\n', &mut piece).await?;
             let is_end = piece.ends_with(b"\n");
             if is_start
                 && is_end
-                && let Some(stand_in) = stand_in(&piece)
+                && let Some(stand_in) = porch.admit(&piece).await
             {
                 piece = format!("{stand_in}\n").into_bytes();
             }
-            io::Result::Ok((!piece.is_empty()).then_some((Cursor::new(piece), (output, is_end))))
-        });
+            io::Result::Ok(
+                (!piece.is_empty()).then_some((Cursor::new(piece), (output, is_end, porch))),
+            )
+        },
+    );
     StreamReader::new(Box::pin(pieces))
 }

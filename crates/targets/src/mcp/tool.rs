@@ -7,7 +7,7 @@ use std::{
 };
 
 use pawl_control::Cause;
-use pawl_gate::{Claim, Effect, Executor, Observation, Target, async_trait};
+use pawl_gate::{Claim, Effect, Executor, Observation, Room, Target, async_trait};
 use serde_json::Value;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 
@@ -27,13 +27,15 @@ pub struct UpstreamTool {
     name: String,
     /// The connection on which the interface was last read. No other may take the call.
     checked: Arc<Mutex<Weak<Connection>>>,
+    /// What the result takes, until the gate has stored it and drops this attempt's executor.
+    reply_room: Arc<Mutex<Room>>,
     /// For a session that serves one attempt only: its place among the few that may be open.
     fresh: Option<Arc<OnceCell<OwnedSemaphorePermit>>>,
 }
 
 impl UpstreamTool {
     pub(super) fn new(upstream: Upstream, name: String) -> Self {
-        Self { upstream, name, checked: Arc::default(), fresh: None }
+        Self { upstream, name, checked: Arc::default(), reply_room: Arc::default(), fresh: None }
     }
 }
 
@@ -83,7 +85,10 @@ impl Executor for UpstreamTool {
         let arguments = effect.arguments.as_object().map(Cow::Borrowed).unwrap_or_default();
         let parcel = self.upstream.pack(&connection, &self.name, arguments).of_effect();
         let result = match self.upstream.send(&connection, &self.name, parcel).await {
-            Ok(result) => result,
+            Ok((result, room)) => {
+                *self.reply_room.lock().unwrap_or_else(PoisonError::into_inner) = room;
+                result
+            }
             Err(fault @ Fault::TooLarge { is_error: Some(is_error), .. }) => {
                 words(&fault.to_string(), is_error)
             }
