@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod desk;
 mod failure;
+mod heap;
 mod home;
 mod keys;
 mod notify;
@@ -17,7 +18,7 @@ mod signals;
 use clap::Parser;
 
 use crate::{
-    args::Cli,
+    args::{Cli, Command},
     failure::{Exit, Failure},
     out::{Line, Out},
 };
@@ -36,6 +37,9 @@ fn main() {
         }
         std::process::exit(Exit::Usage as i32)
     });
+    if matches!(cli.command, Command::Serve { .. } | Command::Mcp { .. }) {
+        heap::use_one();
+    }
     let out = Out::new(cli.json);
     let runtime = tokio::runtime::Runtime::new();
     let outcome = match &runtime {

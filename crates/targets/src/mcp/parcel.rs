@@ -30,7 +30,9 @@ impl Parcel {
     /// For HTTP, where rmcp makes two copies of a message, and a tree takes up to eighty times its
     /// text. So it gets only the arguments that `schema` wants in headers.
     pub(super) fn spelt(arguments: &Map<String, Value>, schema: &Value) -> Self {
-        let text = serde_json::value::to_raw_value(arguments).expect("JSON can be written as JSON");
+        let Ok(text) = serde_json::value::to_raw_value(arguments) else {
+            return Self::whole(Cow::Borrowed(arguments));
+        };
         let label = Label { text: Some(text.into()), ..Label::default() };
         Self { members: for_headers(arguments, schema), label }
     }
