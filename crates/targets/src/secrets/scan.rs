@@ -207,8 +207,8 @@ impl<'t> Scanner<'t> {
         let after = &text[at.end..];
         let (gap, extent) = if after.starts_with('\0') {
             (1, Extent::Argument)
-        } else if after.starts_with("\",") {
-            (2 + run_of(&after[2..], |c| c == ' '), Extent::Word)
+        } else if let Some(rest) = after.strip_prefix("\",") {
+            (2 + run_of(rest, |c| c == ' '), Extent::Word)
         } else if after.starts_with('=') && self.takes_user(flag) {
             (1, extent)
         } else {
@@ -270,6 +270,8 @@ impl<'t> Scanner<'t> {
         let word = &text[at.clone()];
         let before = &text[..at.start];
         let begins_argument = at.start == self.argument_start;
+        let follows_a_field =
+            before.trim_end_matches(' ').ends_with([';', '=']) && !self.is_in_shell();
         let is_variable = !word.contains(|c: char| c.is_ascii_lowercase());
         let extent = if before.ends_with(['?', '&', '#']) {
             Extent::Parameter
@@ -277,9 +279,7 @@ impl<'t> Scanner<'t> {
             Extent::Word
         } else if begins_argument && word.starts_with('-') {
             Extent::Argument
-        } else if begins_argument || before.ends_with(['"', '\'']) {
-            Extent::Field
-        } else if before.trim_end_matches(' ').ends_with([';', '=']) && !self.is_in_shell() {
+        } else if begins_argument || before.ends_with(['"', '\'']) || follows_a_field {
             Extent::Field
         } else {
             Extent::Word
