@@ -274,7 +274,7 @@ pub fn plain_name(name: &str) -> Result<String, &'static str> {
 
 fn variable_name(name: &str) -> Result<String, &'static str> {
     let why = "give the variable's name, such as GITHUB_TOKEN, and never its value";
-    crate::config::is_variable(name).then(|| name.into()).ok_or(why)
+    pawl_config::command::is_variable(name).then(|| name.into()).ok_or(why)
 }
 
 #[derive(Args)]

@@ -5,10 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use pawl_config::command::folder_of;
 use pawl_gate::{
     Answer, Draft, Filter, Motion, Observed, Overview, Page, Request, RequestId, ScenarioState,
     SignedVote, Status,
 };
+use pawl_protocol::show::is_put_off;
 use pawl_receipts::Timestamp;
 use pawl_server::{Links, Voucher};
 use serde_json::{Value, json};
@@ -42,7 +44,9 @@ fn answer<T>(outcome: Result<T>) -> Result<Answer<T>> {
 impl Desk<'_> {
     pub async fn approver(&self, key: Option<&Path>) -> Result<Approver> {
         match self {
-            Self::Here(it) => Approver::find(&it.gate.approvers().await?, &it.config.folder, key),
+            Self::Here(it) => {
+                Approver::find(&it.gate.approvers().await?, &folder_of(it.config.path()), key)
+            }
             Self::Remote(it) => Ok(it.approver.clone()),
         }
     }
@@ -58,8 +62,7 @@ impl Desk<'_> {
     pub async fn page(&self) -> Result<String> {
         match self {
             Self::Here(it) => {
-                let origin =
-                    Links::new(it.config.public_url.as_deref()).origin(it.gate.store()).await;
+                let origin = Links::new(it.config.public_url()).origin(it.gate.store()).await;
                 Ok(origin.unwrap_or_else(|| format!("http://localhost:{PORT}")))
             }
             Self::Remote(it) => member(it.get(&["gate"], &()).await?, "page"),
@@ -190,7 +193,7 @@ impl Desk<'_> {
                 && session.should_dispatch()
             {
                 match session.gate.dispatch(&request.id).await? {
-                    Ok(now) if now.is_put_off() && now.attempts == 0 => return Ok(now),
+                    Ok(now) if is_put_off(&now) && now.attempts == 0 => return Ok(now),
                     Ok(now) => request = now,
                     Err(refusal) => {
                         remark(refusal.message());
@@ -205,7 +208,7 @@ impl Desk<'_> {
             if request.status != Status::Approved {
                 break;
             }
-            match request.detail.as_ref().filter(|_| request.is_put_off()) {
+            match request.detail.as_ref().filter(|_| is_put_off(&request)) {
                 Some(why) if put_off_since.is_none() => {
                     remark(&format!(
                         "{why}; it is tried again until it expires, and it is safe to stop waiting"

@@ -2,13 +2,12 @@
 
 use std::{io, path::Path};
 
+use pawl_config::{Mistake, Mistakes};
 use pawl_gate::Refusal;
+use pawl_protocol::reason::Reason;
 use serde_json::json;
 
-use crate::{
-    config::Mistakes,
-    out::{Line, Out, Tone},
-};
+use crate::out::{Line, Out, Tone};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
@@ -50,7 +49,9 @@ impl Failure {
         let mut value = json!(refusal);
         match self {
             Self::Policy(mistakes) if out.is_json() => value["mistakes"] = json!(mistakes),
-            Self::Policy(mistakes) => mistakes.lines().for_each(|line| out.aside(line)),
+            Self::Policy(mistakes) => {
+                mistakes.iter().flat_map(explain).for_each(|line| out.aside(line))
+            }
             _ if out.is_json() => {}
             Self::Refused(_) => {
                 out.aside(
@@ -58,7 +59,7 @@ impl Failure {
                         .text(refusal.message())
                         .tone(Tone::Faint, format!(" [{}]", refusal.reason())),
                 );
-                if let Some(command) = next_command(refusal.reason()) {
+                if let Some(command) = next_command(Reason::of(&refusal)) {
                     out.aside(Line::toned(Tone::Faint, "next: ").text(command));
                 }
             }
@@ -72,23 +73,58 @@ impl Failure {
     }
 }
 
+/// A mistake in the policy file, with its line, a caret and the likely fix.
+fn explain(Mistake { file, line, column, message, help, excerpt, .. }: &Mistake) -> [Line; 6] {
+    let margin = " ".repeat(line.to_string().len());
+    let [before, at] = [&excerpt[0], &excerpt[1]].map(|part| part.chars().count());
+    [
+        Line::toned(Tone::Bad, "error: ").tone(Tone::Strong, message),
+        Line::toned(Tone::Faint, format!("{margin}--> ")).text(format!("{file}:{line}:{column}")),
+        Line::toned(Tone::Faint, format!("{line} | ")).text(excerpt.concat()),
+        Line::toned(Tone::Faint, format!("{margin} | {:before$}", ""))
+            .tone(Tone::Bad, "^".repeat(at.max(1))),
+        Line::toned(Tone::Faint, format!("{margin} = help: ")).text(help),
+        Line::default(),
+    ]
+}
+
 /// The gate's messages say what to do; this says it as a command.
-fn next_command(reason: &str) -> Option<&'static str> {
+fn next_command(reason: &Reason) -> Option<&'static str> {
     Some(match reason {
-        "POLICY_NOT_ACTIVE" => "pawl apply-policy --dry-run, then pawl apply-policy",
-        "NOT_FOUND" => "pawl list",
-        "BLOCKED" | "EFFECT_UNFINISHED" => "pawl run, or pawl list --open",
-        "UNKNOWN_SCENARIO" | "UNKNOWN_FIELD" | "NO_EFFECT" | "INVALID_VALUE_TYPE" => "pawl status",
-        "DIGEST_MISMATCH" => "pawl show ID",
+        Reason::PolicyNotActive => "pawl apply-policy --dry-run, then pawl apply-policy",
+        Reason::NotFound => "pawl list",
+        Reason::Blocked | Reason::EffectUnfinished => "pawl run, or pawl list --open",
+        Reason::UnknownScenario | Reason::NoEffect => "pawl status",
+        Reason::Other(code) if matches!(&**code, "UNKNOWN_FIELD" | "INVALID_VALUE_TYPE") => {
+            "pawl status"
+        }
+        Reason::DigestMismatch | Reason::RanMeanwhile => "pawl show ID",
         _ => return None,
     })
 }
 
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        match refusal.reason() {
-            "UNAVAILABLE" => Self::Machine(refusal.to_string()),
+        match Reason::of(&refusal) {
+            Reason::Unavailable => Self::Machine(refusal.to_string()),
             _ => Self::Refused(refusal),
+        }
+    }
+}
+
+impl From<pawl_config::Error> for Failure {
+    fn from(error: pawl_config::Error) -> Self {
+        match error {
+            pawl_config::Error::Mistakes(mistakes) => Self::Policy(mistakes),
+            pawl_config::Error::Unreadable(path, error)
+                if error.kind() == io::ErrorKind::NotFound =>
+            {
+                Self::file(
+                    &path,
+                    "there is no such policy file; write one with pawl init, or name it with --config",
+                )
+            }
+            error => Self::Usage(error.to_string()),
         }
     }
 }

@@ -10,13 +10,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use pawl_config::{Config, StoreAt, command::folder_of};
 use pawl_store::{Commit, CommitError, Read, Store};
 use serde::{Deserialize, Serialize};
 
-use crate::{
-    config::{Config, StoreAt},
-    failure::{Failure, Result},
-};
+use crate::failure::{Failure, Result};
 
 /// The stream that holds each machine's [`Home`], under the machine's name.
 const HOMES: &str = "homes";
@@ -44,11 +42,11 @@ impl Home {
     fn of(config: &Config) -> Result<Self> {
         let whole = |path: &Path| path.canonicalize().map(|it| it.to_string_lossy().into_owned());
         Ok(Self {
-            folder: whole(&config.folder)?,
-            file: config.path.file_name().unwrap_or_default().to_string_lossy().into(),
-            store: match &config.store {
+            folder: whole(&folder_of(config.path()))?,
+            file: config.path().file_name().unwrap_or_default().to_string_lossy().into(),
+            store: match config.store() {
                 StoreAt::Sqlite(path) => Some(whole(path)?),
-                StoreAt::Postgres { .. } => None,
+                _ => None,
             },
         })
     }

@@ -2,7 +2,6 @@
 
 mod args;
 mod commands;
-mod config;
 mod desk;
 mod failure;
 mod heap;

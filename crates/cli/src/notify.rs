@@ -1,16 +1,15 @@
 //! Running the `notify` command, whose failure blocks nothing.
 
 use std::{
-    collections::BTreeMap,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
+use pawl_config::command::Notices;
 use pawl_gate::{Policy, Request, RequestId, Subject, text::visible_json};
 use pawl_server::Links;
 use pawl_store::Store;
-use pawl_targets::Program;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
 
 use crate::out::{Line, Out, Tone};
@@ -21,21 +20,6 @@ const MAX_WAITING: usize = 1_000;
 const MAX_WAITING_BYTES: usize = 32 << 20;
 /// How long a command that is about to exit waits for its notifications.
 const PATIENCE: Duration = Duration::from_secs(2);
-
-/// Whom to tell, by subject. It is attached to the policy, and so is reloaded with it.
-pub struct Notices {
-    pub programs: BTreeMap<Subject, Program>,
-    pub links: Links,
-}
-
-impl Notices {
-    /// All that decides who is told, and how.
-    pub fn settings(&self) -> Value {
-        let programs =
-            self.programs.iter().map(|(subject, program)| (subject, program.fingerprint()));
-        json!(BTreeMap::from_iter(programs))
-    }
-}
 
 #[derive(Clone)]
 pub struct Notifier {
@@ -78,7 +62,8 @@ impl Notifier {
         tasks.spawn(async move {
             let _bytes = bytes;
             let _turn = running.acquire().await;
-            if let Some(url) = notices.links.request(&*store, &id).await {
+            if let Some(url) = Links::new(notices.public_url.as_deref()).request(&*store, &id).await
+            {
                 json.insert_str(1, &format!("\"url\":{},", json!(url)));
             }
             // A notifier may well print it on a terminal.

@@ -3,6 +3,7 @@
 use std::{cell::RefCell, error::Error, path::Path, time::Duration};
 
 use pawl_gate::{Draft, Motion, Refusal, Request, RequestId};
+use pawl_protocol::reason::Reason;
 use pawl_server::SshLogin;
 use reqwest::{Client, RequestBuilder, Url};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -133,7 +134,8 @@ fn failed(origin: &str, error: &dyn Error) -> Failure {
 }
 
 fn false_answer<T>(what: &str) -> Result<T> {
-    Err(Refusal::new("CONTENT_CHANGED", format!("the server gave {what}; nothing was signed"))
+    Err(Reason::ContentChanged
+        .because(format!("the server gave {what}; nothing was signed"))
         .into())
 }
 
@@ -177,7 +179,7 @@ impl Remote {
         let (server, key) = (&self.server, &self.approver.key);
         let first = request()?.bearer_auth(self.token.borrow());
         match server.send(first).await {
-            Err(Failure::Refused(refusal)) if refusal.reason() == "UNAUTHENTICATED" => {
+            Err(Failure::Refused(refusal)) if *Reason::of(&refusal) == Reason::Unauthenticated => {
                 let token =
                     server.token(&server.challenge(std::slice::from_ref(key)).await?, key).await?;
                 self.token.replace(token.clone());

@@ -3,17 +3,16 @@
 use std::{
     fs::{File, TryLockError},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
-use pawl_control::Cause;
-use pawl_gate::{Gate, GateBuilder, Policy, ssh::SshVerifier};
+use pawl_config::{Config, StoreAt};
+use pawl_gate::{Gate, GateBuilder, ssh::SshVerifier};
 use pawl_server::PasskeyVerifier;
 use pawl_store::{PostgresStore, SqliteStore, Store};
 
 use crate::{
-    config::{Config, StoreAt},
     failure::{Failure, Result},
     home::{self, Settle},
     notify::Notifier,
@@ -22,7 +21,7 @@ use crate::{
 
 pub struct Session {
     pub gate: Gate,
-    pub config: Arc<Config>,
+    pub config: Config,
     pub notifier: Notifier,
     /// Why this folder's files and programs are not the store's targets, if they are not.
     away: Option<String>,
@@ -42,15 +41,15 @@ struct Opening {
 
 impl Session {
     /// Opens the gate. On a new store, that activates the policy.
-    pub async fn open(config: Arc<Config>) -> Result<Self> {
+    pub async fn open(config: Config) -> Result<Self> {
         let Opening { builder, notifier, away, place } =
             Opening::new(&config, Settle::IfFree).await?;
         Ok(Self { gate: builder.open().await?, config, notifier, away, place })
     }
 
     /// Opens the gate only if its store has been used, and activates nothing.
-    pub async fn existing(config: Arc<Config>, settle: Settle) -> Result<Option<Self>> {
-        if matches!(&config.store, StoreAt::Sqlite(path) if !path.exists()) {
+    pub async fn existing(config: Config, settle: Settle) -> Result<Option<Self>> {
+        if matches!(config.store(), StoreAt::Sqlite(path) if !path.exists()) {
             return Ok(None);
         }
         let Opening { builder, notifier, away, place } = Opening::new(&config, settle).await?;
@@ -67,7 +66,7 @@ impl Session {
                 out.aside(Line::toned(Tone::Wary, "note: ").text("this store is new. If you meant a gate that is running, check the policy file's store line"));
                 return Self::open(config).await;
             }
-            Err(mistakes) => mistakes,
+            Err(error) => Failure::from(error),
         };
         let session = match Config::store_only(path) {
             Some(config) => Self::existing(config, Settle::Never).await?,
@@ -89,7 +88,7 @@ impl Session {
 
     /// After an upgrade that has given the file a new meaning, says what that is.
     pub async fn note_corrections(&self, out: &Out) -> Result<()> {
-        let corrections = &self.config.parts.corrections;
+        let corrections = &self.config.parts().corrections;
         if corrections.is_empty() || !self.gate.awaits_corrected_policy().await? {
             return Ok(());
         }
@@ -102,7 +101,7 @@ impl Session {
 
     /// Tells other commands on this SQLite file that this process dispatches, until it is dropped.
     pub fn announce_dispatching(&self) -> Result<Option<File>> {
-        let (StoreAt::Sqlite(store), None) = (&self.config.store, &self.away) else {
+        let (StoreAt::Sqlite(store), None) = (self.config.store(), &self.away) else {
             return Ok(None);
         };
         let lock = File::options().append(true).create(true).open(dispatch_lock(store))?;
@@ -128,7 +127,7 @@ impl Session {
         if let Some(why) = &self.away {
             note(format!("effects on files and programs are left for another process: {why}"));
         }
-        for (name, target) in &self.config.parts.targets {
+        for (name, target) in &self.config.parts().targets {
             if let Err(cause) = target.ready() {
                 note(format!("effects of {name} are left for another process: {cause}"));
             }
@@ -138,7 +137,7 @@ impl Session {
     /// An effect is this process's to run only on SQLite, and only if no long-lived process
     /// dispatches for that file: such a process is the one that has the targets' credentials.
     pub fn should_dispatch(&self) -> bool {
-        let StoreAt::Sqlite(store) = &self.config.store else { return false };
+        let StoreAt::Sqlite(store) = self.config.store() else { return false };
         !File::open(dispatch_lock(store))
             .is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))
     }
@@ -149,26 +148,18 @@ fn dispatch_lock(store: &Path) -> PathBuf {
 }
 
 impl Opening {
-    async fn new(config: &Arc<Config>, settle: Settle) -> Result<Self> {
-        let store = connect(&config.store).await?;
-        let machine = match (config.machine.as_deref(), &config.store) {
-            (Some(""), _) => "unnamed".into(),
-            (Some(name), _) => name.into(),
-            // A SQLite file is on one machine, whatever that is called today.
-            (None, StoreAt::Sqlite(_)) => "local".into(),
-            (None, StoreAt::Postgres { .. }) => {
-                gethostname::gethostname().to_string_lossy().into_owned()
-            }
-        };
+    async fn new(config: &Config, settle: Settle) -> Result<Self> {
+        let store = connect(config.store()).await?;
+        let machine = config.machine();
         let away = home::away(&*store, &machine, config, settle).await?;
         let place = (store.clone(), machine.clone());
         let notifier = Notifier::new();
         let teller = notifier.clone();
-        let mut builder = Gate::builder(store.clone(), config.policy.clone())
+        let mut builder = Gate::builder(store.clone(), config.policy())
             .verifier(SshVerifier)
             .verifier(PasskeyVerifier)
             .machine(machine)
-            .reload(reloader(config.clone()))
+            .reload(config.reloader())
             .on_attention(move |request, policy| teller.tell(request, policy, &store));
         if let Some(why) = &away {
             builder = builder.away(why);
@@ -180,7 +171,7 @@ impl Opening {
 async fn connect(store: &StoreAt) -> Result<Arc<dyn Store>> {
     Ok(match store {
         StoreAt::Sqlite(path) => Arc::new(SqliteStore::open(path).await?),
-        StoreAt::Postgres { variable } => {
+        StoreAt::Postgres { variable, .. } => {
             let url = std::env::var(variable).map_err(|_| {
                 Failure::Usage(format!(
                     "the policy file takes its store's URL from {variable}; set that variable"
@@ -188,15 +179,6 @@ async fn connect(store: &StoreAt) -> Result<Arc<dyn Store>> {
             })?;
             Arc::new(PostgresStore::connect(&url).await?)
         }
+        _ => return Err(Failure::Usage("this command cannot open that kind of store".into())),
     })
-}
-
-/// Reads the file again. An upstream that it leaves as it was keeps its session.
-fn reloader(first: Arc<Config>) -> impl Fn() -> std::result::Result<Policy, Cause> {
-    let last = Mutex::new(first);
-    move || {
-        let mut last = last.lock().unwrap_or_else(PoisonError::into_inner);
-        *last = last.reload().map_err(|_| "the policy file has mistakes")?;
-        Ok(last.policy.clone())
-    }
 }

@@ -2,6 +2,7 @@
 
 use pawl_control::Risk;
 use pawl_gate::{Basis, Content, Kind, Request, Statement, Status};
+use pawl_protocol::reason::Reason;
 
 use crate::out::{Line, Tone};
 
@@ -65,7 +66,7 @@ fn quoted(name: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<L
 
 /// One line of a list.
 pub fn row(request: &Request) -> Line {
-    let gist = request.statement.gist(request.content.as_ref());
+    let gist = pawl_protocol::show::gist(&request.statement, request.content.as_ref());
     let more = if gist.chars().nth(60).is_some() { "…" } else { "" };
     Line::new(format!("{}  ", request.id))
         .then(status(request.status, 11))
@@ -91,7 +92,7 @@ pub fn statement(statement: &Statement, content: Option<&Content>) -> Vec<Line> 
         (Kind::Adopt, _) => {
             format!("adopt what the target of {} holds", statement.request.subject().name())
         }
-        _ => statement.gist(content),
+        _ => pawl_protocol::show::gist(statement, content),
     };
     lines.push(label("Asks to").tone(Tone::Strong, what));
     for change in content.iter().flat_map(|content| &content.changes) {
@@ -195,13 +196,13 @@ pub fn timeline(request: &Request) -> impl Iterator<Item = Line> {
 /// What to do next about a request that has not simply ended.
 pub fn advice(request: &Request) -> Option<Line> {
     let id = &request.id;
-    let next = match (request.status, request.reason.as_deref()) {
+    let next = match (request.status, request.reason.as_deref().map(Reason::from)) {
         (Status::Pending, _) => format!("pawl approve {id}   (approvals: {})", tally(request)),
         (Status::Approved, _) => "pawl run, unless pawl serve or pawl mcp is running".into(),
         (Status::Unknown, _) => {
             format!("check the target, then pawl resolve {id} happened|did-not-happen --why TEXT")
         }
-        (Status::Failed, Some("DRIFT")) => {
+        (Status::Failed, Some(Reason::Drift)) => {
             format!("pawl status, and perhaps pawl adopt {}", id.subject().name())
         }
         _ => return None,

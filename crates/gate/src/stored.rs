@@ -8,7 +8,7 @@ use pawl_control::{
 use pawl_store::{Commit, CommitError, Read, Store, View, Write};
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::Error;
+use crate::error::Error;
 
 /// The key of the one record that every operation on a stream reads.
 pub(crate) const HEAD: &str = "head";
@@ -32,18 +32,6 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(1024);
     serde_json::to_writer(&mut bytes, value).expect("a stored type has a JSON form");
     bytes
-}
-
-/// The RFC 8785 form of a stored type.
-#[cfg(feature = "effects")]
-#[expect(clippy::expect_used, reason = "stored types have only string keys")]
-pub(crate) fn canonical(value: &impl Serialize) -> Vec<u8> {
-    pawl_receipts::canonical_json(value).expect("a stored type has a canonical form")
-}
-
-#[cfg(feature = "effects")]
-pub(crate) fn digest_of(value: &impl Serialize) -> pawl_receipts::Digest {
-    pawl_receipts::Digest::of_bytes(&canonical(value))
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(

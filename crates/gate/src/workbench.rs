@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use crate::{
-    Error,
+    error::Error,
     stored::{
         CHANGES, HEAD, PAGE, Wanted, change_key, decode, encode, load, put_records, try_commit,
     },

@@ -4,40 +4,35 @@ use std::{
     collections::HashMap,
     hash::Hash,
     sync::{Mutex, PoisonError},
-    time::Duration,
 };
 
-use pawl_gate::{Answer, Refusal};
+use pawl_gate::Answer;
+use pawl_protocol::rate::{self, MINUTE};
 use tokio::time::Instant;
 
-const MINUTE: Duration = Duration::from_secs(60);
-
-/// When each caller's allowance will be whole again. A minute's worth may come at once.
-pub(crate) struct Allowances<K>(Mutex<HashMap<K, Instant>>);
+/// A minute's worth may come at once.
+pub(crate) struct Allowances<K> {
+    began: Instant,
+    /// When each caller's allowance will be whole again, in microseconds since then.
+    refilled_at: Mutex<HashMap<K, i64>>,
+}
 
 impl<K> Default for Allowances<K> {
     fn default() -> Self {
-        Self(Mutex::default())
+        Self { began: Instant::now(), refilled_at: Mutex::default() }
     }
 }
 
 impl<K: Hash + Eq> Allowances<K> {
     pub(crate) fn spend(&self, caller: K, per_minute: u32, things: &str) -> Answer<()> {
-        let (mut all, now) =
-            (self.0.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let mut all = self.refilled_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = self.began.elapsed().as_micros() as i64;
         // Callers come from outside, so the map sheds those who owe nothing before it grows.
         if all.len() == all.capacity() {
-            all.retain(|_, refilled| *refilled > now);
+            all.retain(|_, refilled_at| *refilled_at > now);
         }
-        let refilled = all.entry(caller).or_insert(now);
-        let debt = refilled.saturating_duration_since(now) + MINUTE / per_minute;
-        if debt > MINUTE {
-            let ms = (debt - MINUTE).as_millis() as u64 + 1;
-            let message =
-                format!("the limit is {per_minute} {things} a minute; try again in {ms} ms");
-            return Err(Refusal::new("RATE_LIMITED", message).retry_after(ms));
-        }
-        *refilled = now + debt;
-        Ok(())
+        let cost = MINUTE / i64::from(per_minute);
+        let limit = || format!("the limit is {per_minute} {things} a minute");
+        rate::spend(all.entry(caller).or_default(), now, cost, MINUTE, limit)
     }
 }

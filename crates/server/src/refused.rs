@@ -1,6 +1,7 @@
 //! Why a caller gets no answer, in words that are fit for them.
 
 use pawl_gate::{Error, Refusal};
+use pawl_protocol::reason::Reason;
 use pawl_store::StoreError;
 
 #[derive(Debug)]
@@ -16,10 +17,9 @@ impl From<Refusal> for Refused {
 impl From<Error> for Refused {
     fn from(error: Error) -> Self {
         tracing::error!(%error, "a call failed");
-        Self(Refusal::new(
-            "UNAVAILABLE",
-            "the gate's store failed; repeating the same call is safe",
-        ))
+        Self(
+            Reason::Unavailable.because("the gate's store failed; repeating the same call is safe"),
+        )
     }
 }
 

@@ -29,6 +29,11 @@ impl Read {
         self
     }
 
+    /// Whether it asks for this record.
+    pub fn has(&self, stream: &str, key: &str) -> bool {
+        self.streams.get(stream).is_some_and(|keys| keys.contains(key))
+    }
+
     /// For backends: each stream with the keys wanted from it, once each and in byte order.
     pub fn streams(&self) -> impl Iterator<Item = (&str, impl Iterator<Item = &str>)> {
         self.streams.iter().map(|(name, keys)| (name.as_str(), keys.iter().map(String::as_str)))

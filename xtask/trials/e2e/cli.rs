@@ -9,7 +9,7 @@ use super::{Run, tools::CLIENTS};
 
 fn tests(filter: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["test", "--package", "pawl", "--test", "cli", "--", filter]);
+    cargo.args(["test", "--workspace", "--test", "cli", "--", filter]);
     cargo
 }
 

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use pawl_config::Config;
 use serde_json::json;
 
 use super::evidence::gate_key;
 use crate::{
-    config::Config,
     failure::{Exit, Result},
     home::Settle,
     out::{Line, Out, Tone},
@@ -14,17 +14,18 @@ use crate::{
 };
 
 pub async fn check(path: &Path, out: &Out) -> Result {
-    let config = Config::load_proven(path)?;
+    let config = Config::load(path)?;
+    config.check_examples()?;
     // The file may be meant for another machine, so what is missing on this one is only a warning.
-    let unready = config.parts.targets.iter().filter_map(|(name, target)| {
+    let unready = config.parts().targets.iter().filter_map(|(name, target)| {
         Some(format!("the target of {name} is not ready here: {}", target.ready().err()?))
     });
     let mut warnings = Vec::from_iter(unready);
-    warnings.extend(config.policy.falling_quorums());
+    warnings.extend(config.policy().falling_quorums());
     if gate_key(&config).is_err() {
         warnings.push("signing_key names no OpenSSH private key that can be read here, so pawl export would fail".into());
     }
-    let (policy, parts) = (&config.policy, &config.parts);
+    let (policy, parts) = (config.policy(), config.parts());
     let counts = [
         ("scenarios", policy.scenarios().count()),
         ("upstreams", parts.upstreams.len()),
@@ -54,7 +55,8 @@ pub async fn check(path: &Path, out: &Out) -> Result {
 }
 
 pub async fn apply_policy(path: &Path, dry_run: bool, here: bool, out: &Out) -> Result {
-    let config = Config::load_proven(path)?;
+    let config = Config::load(path)?;
+    config.check_examples()?;
     let mut value = json!({ "epoch": 1, "changed": true, "subjects": [], "stale": [] });
     let would = |done: &'static str, planned: &'static str| if dry_run { planned } else { done };
     let headline = |epoch| {
@@ -78,7 +80,7 @@ pub async fn apply_policy(path: &Path, dry_run: bool, here: bool, out: &Out) -> 
         Some(session) => {
             session.note_corrections(out).await?;
             let gate = session.gate;
-            let policy = config.policy.clone();
+            let policy = config.policy();
             let activation = if dry_run {
                 gate.preview_policy(&policy).await??
             } else {

@@ -5,7 +5,8 @@ use std::{
     path::Path,
 };
 
-use pawl_gate::{Act, Motion, Refusal, Request, Vote};
+use pawl_gate::{Act, Motion, Vote};
+use pawl_protocol::reason::Reason;
 use pawl_receipts::Digest;
 use pawl_server::Enrollment;
 use serde_json::json;
@@ -24,15 +25,7 @@ pub fn digest_of(draft: Option<pawl_gate::Draft>) -> Result<Digest> {
     let message = "the request's values are not the ones that its statement binds; do not approve it, and run pawl verify";
     Ok(draft
         .and_then(|draft| draft.digest())
-        .ok_or_else(|| Refusal::new("CONTENT_CHANGED", message))?)
-}
-
-/// The same call may have run while the question was on the screen.
-pub async fn require_no_news(desk: &Desk<'_>, shown: &Request) -> Result<()> {
-    Ok(desk
-        .request(&shown.id)
-        .await?
-        .require_repeats(shown.repeats.as_ref().map(|it| &it.request))?)
+        .ok_or_else(|| Reason::ContentChanged.because(message))?)
 }
 
 fn confirm(out: &Out, question: &str) -> Result<()> {
@@ -41,7 +34,7 @@ fn confirm(out: &Out, question: &str) -> Result<()> {
         Some(_) => "nothing was signed",
         None => "no answer came, so nothing was signed; a script answers with --digest",
     };
-    Err(Refusal::new("NOT_CONFIRMED", message).into())
+    Err(Reason::NotConfirmed.because(message).into())
 }
 
 pub async fn approve(desk: &Desk<'_>, id: &str, args: &Approve, out: &Out) -> Result {
@@ -54,9 +47,9 @@ pub async fn approve(desk: &Desk<'_>, id: &str, args: &Approve, out: &Out) -> Re
             request.require_pending()?;
             let digest = digest_of(request.draft())?;
             out.lines(show::request(&request))
-                .map_err(|_| Refusal::new("NOT_CONFIRMED", "the request could not be shown"))?;
+                .map_err(|_| Reason::NotConfirmed.because("the request could not be shown"))?;
             confirm(out, &format!("Approve as {}?", approver.name))?;
-            require_no_news(desk, &request).await.map(|()| digest)?
+            digest
         }
     };
     let vote = approver.sign(Vote::new(Act::Approve, digest), args.signer.why.as_deref())?;

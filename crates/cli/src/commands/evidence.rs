@@ -8,17 +8,17 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressStyle};
+use pawl_config::Config;
 use pawl_gate::{
-    Refusal,
     evidence::{Audit, AuditError, CheckedVote, Export, ExportError, Report, SignedCheckpoint},
     ssh::PublicKey,
 };
+use pawl_protocol::reason::Reason;
 use pawl_server::PasskeyVerifier;
 use serde_json::json;
 
 use crate::{
     args::Verify,
-    config::Config,
     failure::{Exit, Failure, Result},
     home::Settle,
     keys::Key,
@@ -32,9 +32,9 @@ const MAX_LISTED: usize = 10_000;
 const MAX_SHOWN: usize = 20;
 
 pub fn gate_key(config: &Config) -> Result<pawl_gate::ssh::PrivateKey> {
-    let path = config.signing_key.as_deref().ok_or_else(|| {
+    let path = config.signing_key().ok_or_else(|| {
         Failure::file(
-            &config.path,
+            config.path(),
             "it has no signing_key; make one with ssh-keygen -t ed25519 -N '' -f gate.key",
         )
     })?;
@@ -88,10 +88,8 @@ fn pinned(config: &Path, args: &Verify) -> Result<Vec<PublicKey>> {
         return Err(Failure::Usage("give the gate's public key with --gate-key; take it from the gate's operator, not from the export".into()));
     }
     let config = Config::load(config)?;
-    let public = config
-        .signing_key
-        .as_ref()
-        .and_then(|path| Key::read(&path.with_added_extension("pub")).ok());
+    let public =
+        config.signing_key().and_then(|path| Key::read(&path.with_added_extension("pub")).ok());
     gate_key(&config)
         .map(|key| key.public_key())
         .or_else(|failure| public.map(|key| key.public()).ok_or(failure))
@@ -124,10 +122,8 @@ pub async fn verify(config: &Path, args: &Verify, out: &Out) -> Result {
                 .store(
                     &session
                         .ok_or_else(|| {
-                            Refusal::new(
-                                "NOT_VERIFIED",
-                                "the store is missing, or has never been used",
-                            )
+                            Reason::NotVerified
+                                .because("the store is missing, or has never been used")
                         })?
                         .gate,
                 )
@@ -151,7 +147,7 @@ pub async fn verify(config: &Path, args: &Verify, out: &Out) -> Result {
         Err(AuditError::Gate(pawl_gate::Error::Store(error))) => Err(error.into()),
         Err(error) if out.is_json() => {
             let mut value =
-                json!({ "ok": false, "reason": "NOT_VERIFIED", "message": error.to_string() });
+                json!({ "ok": false, "reason": Reason::NotVerified, "message": error.to_string() });
             if let AuditError::Row { subject, row, line, .. } = &error {
                 (value["subject"], value["row"], value["line"]) =
                     (json!(subject), json!(row), json!(line));
@@ -159,7 +155,7 @@ pub async fn verify(config: &Path, args: &Verify, out: &Out) -> Result {
             out.json(&value)?;
             Ok(Exit::Refused)
         }
-        Err(error) => Err(Refusal::new("NOT_VERIFIED", error.to_string()).into()),
+        Err(error) => Err(Reason::NotVerified.because(error.to_string()).into()),
     }
 }
 

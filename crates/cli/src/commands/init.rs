@@ -7,13 +7,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use pawl_config::{Config, command::folder_of};
 use pawl_gate::ssh::PrivateKey;
 use serde_json::{Value, json};
 
 use super::init_upstream;
 use crate::{
     args::{Init, plain_name},
-    config::{Config, folder_of},
     failure::{Exit, Failure, Result},
     keys::{Key, OWN_KEY},
     out::{Line, Out, Tone},

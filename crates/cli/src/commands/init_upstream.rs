@@ -2,12 +2,12 @@
 
 use std::{env, fmt::Write, path::Path};
 
+use pawl_config::{command::folder_of, command::tool_subject};
 use pawl_targets::{Program, Upstream};
 use serde_json::{Value, json};
 
 use crate::{
     args::Init,
-    config::{folder_of, tool_subject},
     failure::{Failure, Result},
     out::{Line, Out, Tone},
 };

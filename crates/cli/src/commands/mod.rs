@@ -14,11 +14,11 @@ mod work;
 use std::io::Write;
 
 use clap::CommandFactory;
+use pawl_config::Config;
 use pawl_gate::{Act, Motion};
 
 use crate::{
     args::{Approve, Cli, Command, Verdict},
-    config::Config,
     desk::Desk,
     failure::{Exit, Failure, Result},
     out::Out,

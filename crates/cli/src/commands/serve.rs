@@ -57,7 +57,7 @@ fn start_logging() {
 }
 
 fn server(session: &Session) -> Server {
-    let public_url = session.config.public_url.as_deref();
+    let public_url = session.config.public_url();
     public_url.into_iter().fold(Server::new(session.gate.clone()), Server::public_origin)
 }
 
@@ -98,7 +98,7 @@ pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
     }
     let is_localhost =
         address.ip().is_unspecified() || ["127.0.0.1", "::1"].contains(&&*address.ip().to_string());
-    if !is_localhost && session.config.public_url.is_none() {
+    if !is_localhost && session.config.public_url().is_none() {
         out.aside(
             Line::toned(Tone::Wary, "warning: ")
                 .text("this address is not localhost, so the approval page needs public_url"),
@@ -107,9 +107,8 @@ pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
     let url = format!("http://{address}");
     let page = session
         .config
-        .public_url
-        .clone()
-        .unwrap_or_else(|| format!("http://localhost:{}", address.port()));
+        .public_url()
+        .map_or_else(|| format!("http://localhost:{}", address.port()), Into::into);
     out.result(
         &json!({ "url": url, "mcp": format!("{url}/mcp"), "page": page }),
         [Line::new(format!(

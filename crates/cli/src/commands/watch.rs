@@ -3,9 +3,10 @@
 use std::{collections::HashSet, time::Duration};
 
 use pawl_gate::{Act, Filter, Request, RequestId, Vote};
+use pawl_protocol::reason::Reason;
 use tokio::time::sleep;
 
-use super::decide::{digest_of, require_no_news};
+use super::decide::digest_of;
 use crate::{
     args::Approve,
     desk::Desk,
@@ -57,7 +58,7 @@ pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
             Ok(request) => out.lines(show::headline(decided.push_mut(request)))?,
             Err(Failure::Refused(refusal)) => {
                 out.aside(Line::toned(Tone::Bad, "refused: ").text(&refusal));
-                if matches!(refusal.reason(), "BLOCKED" | "RAN_MEANWHILE") {
+                if matches!(Reason::of(&refusal), Reason::Blocked | Reason::RanMeanwhile) {
                     seen.remove(&request.id);
                 }
             }
@@ -74,9 +75,6 @@ async fn cast(
     args: &Approve,
     out: &Out,
 ) -> Result<Request> {
-    if act == Act::Approve {
-        require_no_news(desk, shown).await?;
-    }
     let vote =
         approver.sign(Vote::new(act, digest_of(shown.draft())?), args.signer.why.as_deref())?;
     let request = desk.decide(&shown.id, &vote).await?;

@@ -1,12 +1,12 @@
 //! `propose` and `run`, and how any command that may lead to an effect ends.
 
-use pawl_gate::{Agent, Basis, Intent, Request, Status};
+use pawl_gate::{Agent, Basis, Intent, Proposed, Request, Status};
 
 use crate::{
     args::Propose,
     desk::Desk,
     failure::{Exit, Result},
-    out::{Line, Out},
+    out::{Line, Out, Tone},
     session::Session,
     show,
 };
@@ -19,7 +19,16 @@ pub async fn propose(session: &Session, args: &Propose, out: &Out) -> Result {
         Intent::change(&args.scenario, &args.field, value).because(&args.why),
         Intent::request_id,
     );
-    let request = session.gate.propose(&Agent::unverified(&args.agent), &intent).await??;
+    let agent = Agent::unverified(&args.agent);
+    let Proposed { request, is_merged, .. } =
+        session.gate.propose_or_merge(&agent, &intent).await??;
+    if is_merged {
+        let note = format!(
+            "this made no new request: it was merged into {}, which asks the same",
+            request.id
+        );
+        out.aside(Line::toned(Tone::Wary, "note: ").text(note));
+    }
     conclude(&Desk::Here(session), request, args.no_wait, show::request, out).await
 }
 

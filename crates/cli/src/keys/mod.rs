@@ -8,15 +8,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use pawl_config::command::read_text;
 use pawl_gate::{
-    Refusal, SignedVote, Vote,
+    SignedVote, Vote,
     ssh::{self, PrivateKey, PublicKey},
 };
+use pawl_protocol::reason::Reason;
 
-use crate::{
-    config::read_text,
-    failure::{Failure, Result},
-};
+use crate::failure::{Failure, Result};
 
 /// What `init` calls the key that it makes for someone who has none.
 pub const OWN_KEY: &str = "approver.key";
@@ -147,7 +146,7 @@ impl Approver {
                         key.public().fingerprint()
                     )
                 };
-                (owner(&key).ok_or_else(|| Refusal::new("NOT_AN_APPROVER", stranger()))?, key)
+                (owner(&key).ok_or_else(|| Reason::NotAnApprover.because(stranger()))?, key)
             }
             None => Key::usual()
                 .chain(Key::read(&folder.join(OWN_KEY)))

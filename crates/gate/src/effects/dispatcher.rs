@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    fmt,
     pin::pin,
     sync::{
         Arc,
@@ -11,45 +12,41 @@ use std::{
 };
 
 use futures_util::FutureExt;
-use pawl_store::{Due, limits::MAX_PAGE};
+use pawl_protocol::{
+    format::{
+        Active,
+        keys::{self, TIMERS},
+    },
+    model::{Detail, RequestId},
+    refusal::Answer,
+    step::{self, SLACK_MS},
+};
+use pawl_store::limits::MAX_PAGE;
 use tokio::{
     task::{self, JoinError, JoinSet},
     time::sleep,
 };
 
 use super::{
-    gate::{
-        driver::{Scope, lock},
-        or_refuse,
-    },
-    outline::Detail,
-    records::{Active, OWN, TIMERS, own_queue, queue},
-    tx::clock::SLACK_MS,
-    worker::Shift,
+    driver::{Driver, or_refuse},
+    list,
+    locks::lock,
+    policy::Policy,
+    presence::Presence,
+    worker::Worker,
 };
-use crate::{Answer, Error, Gate, Policy, RequestId};
+use crate::error::Error;
 
 /// Sends approved effects, recovers lost ones, and expires requests.
 ///
 /// Any number may run on one store, with no leader. One that is dropped or killed at any point
 /// loses nothing: its claims lapse, and are then only looked for.
-#[derive(Debug)]
 #[must_use = "a dispatcher does nothing until it is run"]
 pub struct Dispatcher {
-    gate: Gate,
+    driver: Driver,
+    presence: Arc<Presence>,
     concurrency: usize,
     poll: Duration,
-}
-
-impl Gate {
-    /// A dispatcher for this gate's targets.
-    pub fn dispatcher(&self) -> Dispatcher {
-        Dispatcher {
-            gate: self.with_detail(Detail::Bare),
-            concurrency: 16,
-            poll: Duration::from_millis(100),
-        }
-    }
 }
 
 type Finished = Result<(task::Id, Result<Answer<()>, Error>), JoinError>;
@@ -67,16 +64,17 @@ struct Crew {
 }
 
 impl Crew {
-    fn start(&mut self, gate: &Gate, lot: String, id: RequestId) {
-        let (gate, request, stopping) = (gate.clone(), id.clone(), self.stopping.clone());
+    fn start(&mut self, driver: &Driver, lot: String, id: RequestId) {
+        let (driver, request, stopping) = (driver.clone(), id.clone(), self.stopping.clone());
         let is_long_lived = self.is_long_lived;
         let is_timer = lot == TIMERS;
         let task = self.tasks.spawn(async move {
-            let shift = Shift { stopping: &stopping, is_long_lived };
-            match is_timer {
-                true => gate.request(&request).await.map(|answer| answer.map(drop)),
-                false => gate.work(&request, None, shift).await.map(|answer| answer.map(drop)),
+            if is_timer {
+                return Ok(driver.take(|| step::request(&request)).await?.map(drop));
             }
+            let worker =
+                Worker { driver: &driver, id: &request, stopping: &stopping, is_long_lived };
+            Ok(worker.work(None).await?.map(drop))
         });
         *self.busy.entry(lot.clone()).or_default() += 1;
         self.jobs.insert(task.id(), (lot, id));
@@ -106,6 +104,11 @@ impl Crew {
 }
 
 impl Dispatcher {
+    pub(super) fn new(driver: &Driver, presence: Arc<Presence>) -> Self {
+        let driver = driver.with_detail(Detail::Bare);
+        Self { driver, presence, concurrency: 16, poll: Duration::from_millis(100) }
+    }
+
     /// How many effects of one scenario or tool may be under way here at once: 16 by default. Each
     /// has its own allowance, so a slow target holds up no other.
     pub fn concurrency(self, per_target: usize) -> Self {
@@ -122,15 +125,15 @@ impl Dispatcher {
     /// under way have their outcomes stored. It waits out a store that is down.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
         let mut crew = Crew { is_long_lived: true, ..Crew::default() };
-        let attendance = self.gate.0.presence.attend();
+        let attendance = self.presence.attend();
         tokio::select! {
             biased;
             () = self.serve(&mut crew, shutdown) => {}
-            never = self.gate.stay_present() => match never {},
+            never = self.presence.stay_present() => match never {},
         }
         crew.stopping.store(true, Relaxed);
         drop(attendance);
-        self.gate.depart().await;
+        self.presence.depart().await;
         while let Some(finished) = crew.tasks.join_next_with_id().await {
             crew.finish_aloud(finished);
         }
@@ -163,7 +166,7 @@ impl Dispatcher {
                             break;
                         }
                     }
-                    () = self.gate.0.work.notified() => break,
+                    () = self.driver.shared.work.notified() => break,
                     () = std::future::ready(()), if pause.is_zero() => break,
                     () = &mut rest => break,
                 }
@@ -172,7 +175,7 @@ impl Dispatcher {
     }
 
     fn note_trouble(&self, now: Option<String>) {
-        let mut trouble = lock(&self.gate.0.trouble);
+        let mut trouble = lock(&self.driver.shared.trouble);
         if now != *trouble {
             match &now {
                 Some(why) => tracing::warn!(why, "not dispatching"),
@@ -211,11 +214,10 @@ impl Dispatcher {
 
     /// Leases what is due and can be served here. Gives whether there may be more.
     async fn round(&self, crew: &mut Crew) -> Result<Answer<bool>, Error> {
-        let gate = &self.gate;
-        gate.0.memos.sweep();
-        let view = gate.read_active().await?;
-        let (policy, active) = gate.policy_for(&view)?;
-        or_refuse!(active.admits(&policy));
+        let driver = &self.driver;
+        driver.shared.memos.sweep();
+        let view = driver.read_active().await?;
+        let (policy, active) = or_refuse!(driver.active_policy(&view).await?);
         if crew.last_round_ms.is_none_or(|last| view.now() < last - SLACK_MS) {
             self.rewind().await?;
         }
@@ -226,15 +228,19 @@ impl Dispatcher {
         // A call of this process's own session is in two queues.
         let mut started = BTreeSet::new();
         for queues in queues.chunks(MAX_PAGE) {
-            let leased = gate.0.store.lease(queues, limit, gate.lease()).await?;
+            let leased = driver.store().lease(queues, limit, driver.lease()).await?;
             may_be_more |= leased.len() == limit;
             for due in leased {
-                let Some(id) = request_of(&due) else {
+                let Some(id) = keys::request_of(&due.stream, &due.key) else {
                     tracing::error!(stream = ?due.stream, key = ?due.key, "an outbox entry names no request");
                     continue;
                 };
                 if started.insert(id.clone()) {
-                    crew.start(gate, if due.queue == TIMERS { due.queue } else { due.stream }, id);
+                    crew.start(
+                        driver,
+                        if due.queue == TIMERS { due.queue } else { due.stream },
+                        id,
+                    );
                 }
             }
         }
@@ -243,8 +249,8 @@ impl Dispatcher {
 
     /// The queues that this process can serve and has room for, and how much all have room for.
     fn queues(&self, crew: &Crew, policy: &Policy, active: &Active) -> (Vec<String>, usize) {
-        let setup = &self.gate.0.setup;
-        let own_subjects = self.gate.0.presence.subjects();
+        let setup = self.driver.setup();
+        let own_subjects = self.presence.subjects();
         let mut queues = Vec::new();
         let mut limit = usize::MAX;
         let mut has_room = |lot: &str| {
@@ -253,19 +259,20 @@ impl Dispatcher {
             room > 0
         };
         queues.extend(has_room(TIMERS).then(|| TIMERS.to_owned()));
-        // Freezing stops dispatch, never observation.
-        let verbs: &[&str] = if active.frozen { &["look"] } else { &["look", "send"] };
-        for subject in policy.document().subjects.keys() {
-            let outlet = policy.outlet(subject).filter(|outlet| setup.ready(outlet).is_ok());
-            let Some(outlet) = outlet.filter(|_| has_room(&subject.to_string())) else { continue };
-            for verb in verbs {
-                queues.push(queue(verb, subject, None));
-                if outlet.target.identity.local {
-                    queues.push(queue(verb, subject, Some(&setup.machine)));
-                }
+        for (subject, outlet) in policy.outlets() {
+            if setup.ready(outlet).is_err() || !has_room(&subject.to_string()) {
+                continue;
             }
-            if !active.frozen && own_subjects.contains(subject) {
-                queues.push(own_queue(subject, &setup.process));
+            let here = outlet.target.identity.local.then_some(Some(&*setup.process.machine));
+            let machines = || [None].into_iter().chain(here);
+            queues.extend(machines().map(|machine| keys::look_queue(subject, machine)));
+            // Freezing stops dispatch, never observation.
+            if active.frozen {
+                continue;
+            }
+            queues.extend(machines().map(|machine| keys::send_queue(subject, machine)));
+            if own_subjects.contains(subject) {
+                queues.push(keys::own_queue(subject, &setup.process.id));
             }
         }
         (queues, limit)
@@ -273,9 +280,8 @@ impl Dispatcher {
 
     /// Brings forward whatever was put off by a clock that has since been set back.
     async fn rewind(&self) -> Result<(), Error> {
-        for id in &self.gate.unfinished_ids().await? {
-            let scope = Scope::showing(id, Detail::Bare).writing("rewind");
-            if self.gate.transact(scope, |tx| tx.rewind(id)).await? == Ok(true) {
+        for id in &list::unfinished_ids(&self.driver).await? {
+            if self.driver.take(|| step::rewind(id)).await? == Ok(true) {
                 tracing::warn!(request = %id, "the store's clock was set back, so its next step is brought forward");
             }
         }
@@ -283,6 +289,8 @@ impl Dispatcher {
     }
 }
 
-fn request_of(due: &Due) -> Option<RequestId> {
-    RequestId::from_parts(due.stream.parse().ok()?, due.key.trim_end_matches(OWN))
+impl fmt::Debug for Dispatcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Dispatcher").field("store", &self.driver.store()).finish_non_exhaustive()
+    }
 }

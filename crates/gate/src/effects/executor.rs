@@ -3,12 +3,14 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use pawl_control::{Cause, FieldChange, Values};
+use futures_util::future::BoxFuture;
+use pawl_control::{Cause, Values};
+use pawl_protocol::{
+    model::{Effect, Finding, Observation, RequestId},
+    policy::Identity,
+};
 use pawl_receipts::Digest;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-use crate::{Gate, RequestId};
 
 /// Carries approved effects out on one target.
 ///
@@ -35,7 +37,7 @@ pub trait Executor: Send + Sync + 'static {
     }
 
     /// A tool's interface, such as its JSON Schema, if that can change under the policy. The gate
-    /// [declares](Gate::declare_interface) it before each attempt, so a call that was approved for
+    /// [declares](crate::Gate::declare_interface) it before each attempt, so a call that was approved for
     /// another goes stale. An executor that has none gives `None`, always.
     async fn interface(&self) -> Result<Option<Value>, Cause> {
         Ok(None)
@@ -66,39 +68,8 @@ pub trait Executor: Send + Sync + 'static {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Target {
-    pub(crate) identity: Identity,
-    pub(crate) timeout: Duration,
-}
-
-/// What a stored policy says of a target.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Identity {
-    pub(crate) description: String,
-    pub(crate) settings: Option<Digest>,
-    pub(crate) local: bool,
-    pub(crate) fenced: bool,
-}
-
-/// What stands for a secret in a description.
-const MASK: &str = "***";
-
-impl Identity {
-    pub(crate) fn is_masked(&self) -> bool {
-        self.description.contains(MASK)
-    }
-
-    /// Whether it is the target that `old` was, even if its description has had a secret masked since.
-    pub(crate) fn continues(&self, old: &Self) -> bool {
-        let mut rest = Some(old.description.as_str());
-        for piece in self.description.split(MASK) {
-            rest = rest.and_then(|rest| rest.split_once(piece)).map(|(_, after)| after);
-        }
-        let is_only_masked = self.is_masked() && self.settings.is_some() && rest.is_some();
-        self == old
-            || (is_only_masked
-                && Self { description: old.description.clone(), ..self.clone() } == *old)
-    }
+    pub(super) identity: Identity,
+    pub(super) timeout: Duration,
 }
 
 impl Target {
@@ -146,64 +117,28 @@ impl Target {
     }
 }
 
-/// One attempt at what was approved.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub struct Effect {
-    /// The request's id. It is unique within its gate and the same for every attempt, so it serves
-    /// as an idempotency key.
-    pub id: RequestId,
-    /// The attempt, from 1.
-    pub attempt: u32,
-    /// Who approved it.
-    pub approvers: Vec<String>,
-    /// What a scenario's effect moves: one field, unless its adapter one day opts in to more. Empty
-    /// for a call.
-    pub changes: Vec<FieldChange>,
-    /// A call's arguments: an object. Null for a scenario's effect.
-    pub arguments: Value,
-}
-
-impl Effect {
-    /// What it says about this effect that the target holds `observed`.
-    pub fn find_in(&self, observed: &Values) -> Finding {
-        if self.changes.is_empty() {
-            Finding::Unobservable
-        } else if self
-            .changes
-            .iter()
-            .all(|change| observed.get(&change.field) == Some(&change.after))
-        {
-            Finding::Happened(None)
-        } else {
-            self.drift_in(observed).map_or(Finding::Absent, Finding::Inconclusive)
-        }
-    }
-
-    /// In words, how `observed` differs from the values that the effect starts from, if it does.
-    pub fn drift_in(&self, observed: &Values) -> Option<String> {
-        self.changes.iter().find_map(|FieldChange { field, before, .. }| {
-            match observed.get(field) {
-                Some(held) if held == before => None,
-                Some(held) => Some(format!("the target holds {field} = {held}, not {before}")),
-                None => Some(format!("the target has no value for {field}")),
-            }
-        })
-    }
-}
+type IsLive = dyn for<'a> Fn(&'a RequestId, u32) -> BoxFuture<'a, bool> + Send + Sync;
 
 /// Proof that this worker's own commit consumed the attempt. Not `Clone`, on purpose.
 pub struct Claim {
-    pub(crate) gate: Gate,
-    pub(crate) id: RequestId,
-    pub(crate) attempt: u32,
+    id: RequestId,
+    attempt: u32,
+    is_live: Box<IsLive>,
 }
 
 impl Claim {
+    pub(super) fn new(
+        id: RequestId,
+        attempt: u32,
+        is_live: impl for<'a> Fn(&'a RequestId, u32) -> BoxFuture<'a, bool> + Send + Sync + 'static,
+    ) -> Self {
+        Self { id, attempt, is_live: Box::new(is_live) }
+    }
+
     /// Asks the store whether the attempt may still be sent: nobody has begun to recover it or
     /// cancelled it. If this says no, write nothing and answer [`Observation::NotSubmitted`].
     pub async fn is_live(&self) -> bool {
-        self.gate.is_live(&self.id, self.attempt).await
+        (self.is_live)(&self.id, self.attempt).await
     }
 }
 
@@ -214,37 +149,4 @@ impl fmt::Debug for Claim {
             .field("attempt", &self.attempt)
             .finish_non_exhaustive()
     }
-}
-
-/// What came of sending an attempt.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Observation {
-    /// It happened, with this result for the agent.
-    Done(Option<Value>),
-    /// The tool answered with this error. For a scenario's effect that is an unknown outcome.
-    Errored(Value),
-    /// The target said, for this reason, that it did nothing. It is not tried again.
-    NoEffect(String),
-    /// The target no longer held the `before` values, so nothing was written.
-    Drift(String),
-    /// It provably never left, and never will. It is tried again, with growing pauses, until the
-    /// request expires.
-    NotSubmitted(String),
-    /// Anything else.
-    Unknown(String),
-}
-
-/// What a look at the target showed about an attempt.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Finding {
-    /// It happened, with this result for the agent.
-    Happened(Option<Value>),
-    /// It is not there. That is proof only if the target is [fenced](Target::fenced).
-    Absent,
-    /// There is no telling now, for this reason. The gate looks again later.
-    Inconclusive(String),
-    /// There is no way to look. Only a late answer or people can end it.
-    Unobservable,
 }

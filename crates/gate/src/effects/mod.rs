@@ -1,51 +1,51 @@
-//! Requests, approvals and dispatch.
+//! Requests, approvals and dispatch. Every rule is a step of `pawl-protocol`; here they meet the world.
 //!
-//! `model` and `policy` are the vocabulary. `tx` holds every rule, as pure transactions over the
-//! `records` and the `journal`; `workflow` ties an effect to the reference loop. `gate` runs those
-//! transactions on a store, and `dispatcher` and `worker` call the executors between them.
+//! `gate` is the public face. `driver` takes a step on the store until it commits, and `dispatcher`
+//! and `worker` call the executors between steps.
 
-mod bulk;
+mod activate;
+mod builder;
+mod chains;
 mod dispatcher;
+mod driver;
 #[cfg(feature = "ssh")]
 pub mod evidence;
 mod executor;
 mod gate;
-mod journal;
-mod model;
-mod outline;
+mod list;
+mod locks;
+mod memo;
 mod outliving;
+mod overview;
 mod policy;
-mod records;
-mod refusal;
-#[cfg(feature = "ssh")]
-pub mod ssh;
-pub mod text;
-mod tx;
+mod presence;
+mod reading;
+mod reload;
+mod rooms;
+mod setup;
+mod subjects;
 mod worker;
-mod workflow;
 
-pub use bulk::{Bulk, Room, Rooms};
+pub use builder::GateBuilder;
+pub use chains::LogRow;
 pub use dispatcher::Dispatcher;
-pub use executor::{Claim, Effect, Executor, Finding, Observation, Target};
-pub use gate::{
-    Gate,
-    activate::Activation,
-    builder::GateBuilder,
-    list::{Filter, Page},
-    log::LogRow,
-    overview::{Observed, Overview, ScenarioState},
+pub use executor::{Claim, Executor, Target};
+pub use gate::Gate;
+pub use list::{Filter, Page};
+pub use overview::{Observed, Overview};
+#[cfg(feature = "ssh")]
+pub use pawl_protocol::ssh;
+pub use pawl_protocol::{
+    model::{
+        Act, Agent, Asserted, Basis, Content, Draft, Effect, Finding, Intent, Kind, Moment, Motion,
+        Observation, Repeat, Request, RequestId, Requester, SignedVote, Statement, Status, Subject,
+        Verifier, Vote,
+    },
+    policy::{Approval, CallQuestion, Limits, PolicyError},
+    refusal::{Answer, Refusal},
+    step::{Activation, Proposed, ScenarioState},
+    text,
 };
-pub use model::{
-    id::{RequestId, Subject},
-    request::{Basis, Moment, Repeat, Request, Status},
-    statement::{Agent, Content, Draft, Kind, Motion, Requester, Statement},
-    vote::{Act, Asserted, SignedVote, Verifier, Vote},
-};
-pub use policy::{
-    Policy,
-    builder::{PolicyBuilder, PolicyError},
-    subjects::{CallQuestion, Scenario, Tool},
-    terms::{Approval, Limits},
-};
-pub use refusal::{Answer, Refusal};
-pub use tx::propose::Intent;
+pub use policy::{Policy, PolicyBuilder};
+pub use rooms::{Room, Rooms};
+pub use subjects::{Scenario, Tool};

@@ -2,167 +2,114 @@
 
 use std::{
     convert::Infallible,
-    panic::AssertUnwindSafe,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
 };
 
-use futures_util::FutureExt;
-use pawl_control::Values;
+use pawl_protocol::{
+    model::{Effect, Finding, Observation, Request, RequestId, SignedVote, Subject},
+    refusal::Answer,
+    step::{self, Evidence, Inspection, Next, Sequel},
+};
+use pawl_receipts::Digest;
 use pawl_store::ErrorKind;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::{
-    gate::{driver::Scope, or_refuse},
-    outliving::Outliving,
-    policy::subjects::Outlet,
-    tx::{
-        claim::{Inspection, Step},
-        report::{Evidence, Sequel},
-    },
+    driver::{Driver, or_refuse},
+    executor::Claim,
+    policy::Policy,
+    subjects::Outlet,
 };
-use crate::{
-    Answer, Claim, Effect, Error, Finding, Gate, Observation, Request, RequestId, SignedVote,
-    Status, Subject,
-};
+use crate::error::Error;
 
-/// When a worker's work is over.
-#[derive(Clone, Copy)]
-pub(super) struct Shift<'a> {
+/// How long a worker that must finish goes on offering its answer to a store that is down.
+const LAST_WORDS: Duration = Duration::from_secs(30);
+
+pub(super) struct Worker<'a> {
+    pub(super) driver: &'a Driver,
+    pub(super) id: &'a RequestId,
     /// The signal to claim nothing more.
     pub(super) stopping: &'a AtomicBool,
     /// Until that signal, it waits for a store that is down for as long as it takes.
     pub(super) is_long_lived: bool,
 }
 
-/// How long a worker that must finish goes on offering its answer to a store that is down.
-const LAST_WORDS: Duration = Duration::from_secs(30);
+/// What the protocol told a worker to do, under which policy, and when it was asked.
+pub(super) struct Order {
+    next: Next,
+    policy: Policy,
+    asked: Instant,
+}
 
-impl Gate {
-    /// Does here and now whatever is due for one request: claims and sends its effect, or looks for
-    /// one that was lost. It is safe beside any number of dispatchers, and gives the request as it
-    /// then stands, which is still `approved` if another worker has it or the gate is frozen.
-    ///
-    /// If you stop waiting, it claims nothing more, and an attempt that it has claimed goes on to
-    /// its outcome in a task of its own.
-    pub async fn dispatch(&self, id: &RequestId) -> Result<Answer<Request>, Error> {
-        let (gate, id) = (self.clone(), id.clone());
-        Outliving::new(|stopping| async move { gate.finish(&id, None, &stopping).await }).await
-    }
-
-    /// [`decide`](Self::decide), and then [`dispatch`](Self::dispatch), for a host that sends what
-    /// it approves. If the target has nothing to [observe](crate::Executor::observe) in between, the
-    /// approval and the claim share a commit, and so a sync. A refusal means that the vote did not count.
-    pub async fn decide_and_dispatch(
+impl Worker<'_> {
+    /// Casts the vote and claims the first attempt in one commit, if the target has nothing to
+    /// inspect in between. With `None`, the vote has not been cast.
+    pub(super) async fn approve_and_claim(
         &self,
-        id: &RequestId,
         signed: &SignedVote,
-    ) -> Result<Answer<Request>, Error> {
-        let (gate, id, signed) = (self.clone(), id.clone(), signed.clone());
-        Outliving::new(
-            |stopping| async move { gate.decide_and_finish(&id, &signed, &stopping).await },
-        )
-        .await
-    }
-
-    async fn decide_and_finish(
-        &self,
-        id: &RequestId,
-        signed: &SignedVote,
-        stopping: &AtomicBool,
-    ) -> Result<Answer<Request>, Error> {
+    ) -> Result<Option<Order>, Error> {
         let asked = Instant::now();
-        let mut claimed = None;
-        if self
-            .policy()
-            .outlet(id.subject())
-            .is_some_and(|it| it.blind.load(Relaxed) && self.0.setup.ready(it).is_ok())
-        {
-            let scope = Scope::vote(id).writing("claim");
-            claimed = self.transact(scope, |tx| tx.approve_and_claim(id, signed)).await?.ok();
+        let is_direct = |outlet: &Outlet| outlet.is_blind() && !outlet.has_sessions;
+        if !self.driver.policy().outlet(self.id.subject()).is_some_and(is_direct) {
+            return Ok(None);
         }
-        if claimed.is_none() {
-            let decided = or_refuse!(self.decide(id, signed).await?);
-            if decided.status != Status::Approved {
-                return Ok(Ok(decided));
-            }
-        }
-        match self.finish(id, claimed.map(|send| (asked, send)), stopping).await? {
-            // The vote stands, and what is left of the effect is for another worker.
-            Err(_) => self.request(id).await,
-            finished => Ok(finished),
-        }
+        let plan = |policy: &Policy| {
+            step::approve_and_claim(self.id, signed, self.knowledge(policy, false, None))
+        };
+        let claimed = self.driver.take_under(plan).await?;
+        Ok(claimed.ok().map(|(next, policy)| Order { next, policy, asked }))
     }
 
-    async fn finish(
-        &self,
-        id: &RequestId,
-        claimed: Option<(Instant, Step)>,
-        stopping: &AtomicBool,
-    ) -> Result<Answer<Request>, Error> {
-        let shift = Shift { stopping, is_long_lived: false };
-        match or_refuse!(self.work(id, claimed, shift).await?) {
-            Some(ended) => Ok(Ok(ended)),
-            None => self.request(id).await,
-        }
-    }
-
-    /// Gives the request if this worker ended it. `claimed` is a first step that is stored already.
-    #[tracing::instrument(name = "effect", skip_all, fields(request = %id))]
+    /// Does what is due, and gives the request if this worker ended it. `claimed` is a first step
+    /// that is stored already.
+    #[tracing::instrument(name = "effect", skip_all, fields(request = %self.id))]
     pub(super) async fn work(
         &self,
-        id: &RequestId,
-        mut claimed: Option<(Instant, Step)>,
-        shift: Shift<'_>,
+        mut claimed: Option<Order>,
     ) -> Result<Answer<Option<Request>>, Error> {
-        let mut inspection = None;
+        let mut inspected: Option<(Outlet, Inspection)> = None;
         let mut room = None;
-        while claimed.is_some() || !shift.stopping.load(Relaxed) {
-            let (asked, step) = match claimed.take() {
-                Some(claimed) => claimed,
-                None => {
-                    let (asked, seen) = (Instant::now(), inspection.take());
-                    // An error here leaves a claim that may or may not be stored, and nothing is sent on it.
-                    let step = self.transact(Scope::request(id).writing("claim"), |tx| {
-                        tx.next_step(id, seen.as_ref(), room.is_some())
-                    });
-                    (asked, or_refuse!(step.await?))
-                }
+        while claimed.is_some() || !self.stopping.load(Relaxed) {
+            let (inspected_outlet, inspection) = inspected.take().unzip();
+            let Order { next, policy, asked } = match claimed.take() {
+                Some(order) => order,
+                // An error here leaves a claim that may or may not be stored, and nothing is sent on it.
+                None => or_refuse!(self.ask(room.is_some(), inspection.as_ref()).await?),
             };
+            let Some(outlet) = policy.outlet(self.id.subject()) else { break };
             // An executor may hold room for its answer, so it is kept until that is stored.
-            let (attempt, evidence, _outlet) = match step {
-                Step::Idle => break,
-                Step::Pause(ms) => {
+            let (attempt, evidence, _outlet) = match next {
+                Next::Idle => break,
+                Next::Pause(ms) => {
                     sleep(Duration::from_millis(ms.unsigned_abs())).await;
                     continue;
                 }
-                Step::MakeRoom(bulk) => {
-                    room = Some(self.make_room(bulk).await);
+                Next::MakeRoom(bulk) => {
+                    room = Some(self.driver.shared.rooms.take(bulk).await);
                     continue;
                 }
-                Step::Inspect(outlet, attempt) => {
-                    let observed = match id.subject() {
-                        Subject::Tool(name) => or_refuse!(self.inspect_tool(name, &outlet).await?),
-                        _ => observe(&outlet).await,
-                    };
-                    inspection = Some(Inspection { outlet, attempt, observed });
+                Next::Inspect { attempt, is_own } => {
+                    let outlet = outlet.for_attempt(is_own);
+                    let inspection = inspect(&outlet, self.id.subject(), attempt).await;
+                    inspected = Some((outlet, inspection));
                     continue;
                 }
-                Step::Send(outlet, effect) => {
+                Next::Send { effect, is_own } => {
+                    let was_inspected = inspection.is_some_and(|it| it.attempt == effect.attempt);
+                    let outlet = inspected_outlet
+                        .filter(|_| was_inspected)
+                        .unwrap_or_else(|| outlet.for_attempt(is_own));
                     (effect.attempt, self.send(&outlet, &effect, asked).await, outlet)
                 }
-                Step::Look(outlet, effect) => {
-                    let finding = guarded(&outlet, outlet.executor.recover(&effect))
-                        .await
-                        .unwrap_or_else(Finding::Inconclusive);
-                    (
-                        effect.attempt,
-                        Evidence::finding(finding, outlet.target.identity.fenced),
-                        outlet,
-                    )
+                Next::Look(effect) => {
+                    let finding = outlet.guarded(outlet.executor.recover(&effect)).await;
+                    let finding = finding.unwrap_or_else(Finding::Inconclusive);
+                    let evidence = Evidence::finding(finding, outlet.target.identity.fenced);
+                    (effect.attempt, evidence, outlet.clone())
                 }
             };
-            match or_refuse!(self.report(id, attempt, &evidence, shift).await?) {
+            match or_refuse!(self.report(attempt, &evidence).await?) {
                 Sequel::Soon => {}
                 Sequel::Later => break,
                 Sequel::Ended(request) => return Ok(Ok(Some(*request))),
@@ -171,29 +118,37 @@ impl Gate {
         Ok(Ok(None))
     }
 
-    /// A tool has no values to see, but its interface may have changed since the approval.
-    async fn inspect_tool(
+    fn knowledge<'i>(
         &self,
-        name: &str,
-        outlet: &Outlet,
-    ) -> Result<Answer<Result<Option<Values>, String>>, Error> {
-        match guarded(outlet, outlet.executor.interface())
-            .await
-            .and_then(|it| it.map_err(|cause| cause.to_string()))
-        {
-            Ok(Some(interface)) => {
-                or_refuse!(self.declare_interface(name, &interface).await?);
-            }
-            Ok(None) => outlet.blind.store(true, Relaxed),
-            Err(cause) => return Ok(Ok(Err(cause))),
+        policy: &Policy,
+        has_room: bool,
+        inspection: Option<&'i Inspection>,
+    ) -> step::Worker<'i> {
+        let outlet = policy.outlet(self.id.subject());
+        step::Worker {
+            unready: outlet.and_then(|outlet| self.driver.setup().ready(outlet).err()),
+            is_blind: outlet.is_some_and(Outlet::is_blind),
+            has_room,
+            inspection,
         }
-        Ok(Ok(Ok(None)))
+    }
+
+    async fn ask(
+        &self,
+        has_room: bool,
+        inspection: Option<&Inspection>,
+    ) -> Result<Answer<Order>, Error> {
+        let asked = Instant::now();
+        let plan =
+            |policy: &Policy| step::next(self.id, self.knowledge(policy, has_room, inspection));
+        let answer = self.driver.take_under(plan).await?;
+        Ok(answer.map(|(next, policy)| Order { next, policy, asked }))
     }
 
     async fn send(&self, outlet: &Outlet, effect: &Effect, asked: Instant) -> Evidence {
-        let claim = Claim { gate: self.clone(), id: effect.id.clone(), attempt: effect.attempt };
+        let claim = self.claim(effect.attempt);
         // This only spares people a doubt: a worker can also stall just after any such check.
-        let observation = if asked.elapsed() >= self.lease() && !claim.is_live().await {
+        let observation = if asked.elapsed() >= self.driver.lease() && !claim.is_live().await {
             Observation::NotSubmitted(
                 "its worker stalled past its lease, and did not send it".into(),
             )
@@ -201,20 +156,27 @@ impl Gate {
             tracing::debug!(attempt = effect.attempt, "sending");
             tokio::select! {
                 biased;
-                answer = guarded(outlet, outlet.executor.dispatch(claim, effect)) => answer.unwrap_or_else(Observation::Unknown),
-                never = self.keep_claim(effect) => match never {},
+                answer = outlet.guarded(outlet.executor.dispatch(claim, effect)) => answer.unwrap_or_else(Observation::Unknown),
+                never = self.keep_claim(effect.attempt) => match never {},
             }
         };
         Evidence::answer(observation, effect.changes.is_empty())
     }
 
-    async fn keep_claim(&self, Effect { id, attempt, .. }: &Effect) -> Infallible {
+    fn claim(&self, attempt: u32) -> Claim {
+        let driver = self.driver.clone();
+        Claim::new(self.id.clone(), attempt, move |id, attempt| {
+            let driver = driver.clone();
+            Box::pin(async move {
+                matches!(driver.take(|| step::is_live(id, attempt)).await, Ok(Ok(true)))
+            })
+        })
+    }
+
+    async fn keep_claim(&self, attempt: u32) -> Infallible {
         loop {
-            sleep(self.lease() / 3).await;
-            if let Ok(Ok(false)) = self
-                .transact(Scope::request(id).writing("renew"), |tx| tx.renew(id, *attempt))
-                .await
-            {
+            sleep(self.driver.lease() / 3).await;
+            if let Ok(Ok(false)) = self.driver.take(|| step::renew(self.id, attempt)).await {
                 tracing::warn!(attempt, "lost its claim; its answer will still be kept");
                 return std::future::pending().await;
             }
@@ -222,26 +184,16 @@ impl Gate {
     }
 
     /// An answer exists only in this task until it is stored, so an outage of the store is waited out.
-    async fn report(
-        &self,
-        id: &RequestId,
-        attempt: u32,
-        evidence: &Evidence,
-        shift: Shift<'_>,
-    ) -> Result<Answer<Sequel>, Error> {
-        let (began, mut pause) = (Instant::now(), Duration::from_millis(20));
+    async fn report(&self, attempt: u32, evidence: &Evidence) -> Result<Answer<Sequel>, Error> {
+        let began = Instant::now();
+        let mut pause = Duration::from_millis(20);
         loop {
-            let error = match self
-                .transact(Scope::request(id).writing("observe"), |tx| {
-                    tx.report(id, attempt, evidence)
-                })
-                .await
-            {
+            let error = match self.driver.take(|| step::report(self.id, attempt, evidence)).await {
                 Err(error) => error,
                 answer => return answer,
             };
             let may_pass = matches!(&error, Error::Store(cause) | Error::Unsettled(cause) if cause.kind() == ErrorKind::Unavailable);
-            let must_finish = !shift.is_long_lived || shift.stopping.load(Relaxed);
+            let must_finish = !self.is_long_lived || self.stopping.load(Relaxed);
             if !may_pass || (must_finish && began.elapsed() >= LAST_WORDS) {
                 return Err(error);
             }
@@ -250,31 +202,14 @@ impl Gate {
             pause = (pause * 2).min(Duration::from_secs(2));
         }
     }
-
-    pub(super) async fn is_live(&self, id: &RequestId, attempt: u32) -> bool {
-        matches!(
-            self.transact(Scope::request(id), |tx| tx.is_live(id, attempt)).await,
-            Ok(Ok(true))
-        )
-    }
-
-    pub(super) fn lease(&self) -> Duration {
-        Duration::from_millis(self.0.setup.lease_ms(&self.policy()).unsigned_abs())
-    }
 }
 
-pub(super) async fn observe(outlet: &Outlet) -> Result<Option<Values>, String> {
-    let observed =
-        guarded(outlet, outlet.executor.observe()).await?.map_err(|cause| cause.to_string())?;
-    outlet.blind.store(observed.is_none(), Relaxed);
-    Ok(observed)
-}
-
-/// Runs a call of an executor, or says why it gave no answer.
-async fn guarded<T>(outlet: &Outlet, call: impl Future<Output = T>) -> Result<T, String> {
-    match timeout(outlet.target.timeout, AssertUnwindSafe(call).catch_unwind()).await {
-        Ok(Ok(answer)) => Ok(answer),
-        Ok(Err(_)) => Err("the executor panicked".into()),
-        Err(_) => Err(format!("the executor gave no answer within {:?}", outlet.target.timeout)),
+/// A tool has no values to see, but its interface may have changed since the approval.
+async fn inspect(outlet: &Outlet, subject: &Subject, attempt: u32) -> Inspection {
+    if !matches!(subject, Subject::Tool(_)) {
+        return Inspection { attempt, observed: outlet.observe().await, interface: None };
     }
+    let seen = outlet.interface().await;
+    let interface = seen.iter().flatten().next().map(Digest::of_json);
+    Inspection { attempt, observed: seen.map(|_| None), interface }
 }

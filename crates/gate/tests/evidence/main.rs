@@ -1,6 +1,7 @@
 //! Signed votes, exports and audits.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod claims;
 mod openssh;
 mod tampering;
 

@@ -13,7 +13,7 @@ fn text(lines: &[Value]) -> String {
 }
 
 /// The line that the audit names, and what it says of it.
-fn first_bad(result: Result<Report, AuditError>) -> (u64, String) {
+pub fn first_bad(result: Result<Report, AuditError>) -> (u64, String) {
     match result {
         Err(AuditError::Row { line: Some(line), fault, .. }) => (line, fault),
         other => panic!("expected a bad row, got {other:?}"),
@@ -21,7 +21,7 @@ fn first_bad(result: Result<Report, AuditError>) -> (u64, String) {
 }
 
 /// Hashes every chain again and signs the result, as a dishonest gate could.
-fn forge(lines: &mut [Value], signer: &str) -> String {
+pub fn forge(lines: &mut [Value], signer: &str) -> String {
     let (header, rows) = lines.split_first_mut().unwrap();
     let mut chains = BTreeMap::<String, Checkpoint>::new();
     for row in rows {

@@ -25,32 +25,6 @@ async fn a_process_with_another_policy_decides_and_sends_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_process_reloads_the_active_policy_and_no_other() {
-    let rig = Rig::new().await;
-    let strict = rig.plan.quorum(2).policy();
-    let peer =
-        Desk::open(rig.plan.gate(rig.store.clone()).reload(move || Ok(strict.clone()))).await;
-    rig.activate(&rig.plan.quorum(3)).await;
-    assert_eq!(peer.propose(&bot(), &refund(1)).await.refused(), "POLICY_NOT_ACTIVE");
-    rig.activate(&rig.plan.quorum(2)).await;
-    assert_eq!(peer.ask(refund(1)).await.statement.quorum, 2);
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_process_that_has_yet_to_reload_adopts_nothing_from_a_retired_target() {
-    let rig = Rig::new().await;
-    let moved = Plan::on(Target::new("the new setting"));
-    let policy = moved.policy();
-    let peer =
-        Desk::open(rig.plan.gate(rig.store.clone()).reload(move || Ok(policy.clone()))).await;
-    rig.activate(&moved).await;
-    rig.plan.setting.set_rate(66);
-    moved.setting.set_rate(15);
-    let draft = peer.word("ann", Motion::adopt("limits")).await.granted();
-    assert_eq!(draft.content.changes[0].after, 15);
-}
-
-#[tokio::test(start_paused = true)]
 async fn an_answer_is_stored_although_its_workers_policy_was_replaced() {
     let rig = Rig::new().await;
     rig.plan.setting.will(Play::Late(Play::Say(Observation::NoEffect("no".into())).into()));
@@ -143,19 +117,6 @@ fn a_quorum_that_nobody_could_reach_is_refused_at_load() {
         let error = plan.builder().build().unwrap_err().to_string();
         assert!(error.contains(fault), "{error}");
     }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_tool_whose_interface_changes_makes_its_waiting_calls_stale() {
-    let rig = Rig::new().await;
-    let declare = async |schema: Value| rig.declare_interface("refund", &schema).await.granted();
-    declare(json!({ "unit": "cents" })).await;
-    let call = rig.approved(refund(1)).await;
-    assert!(!declare(json!({ "unit": "cents" })).await);
-    assert_eq!(rig.state(&call).await, "approved");
-    assert!(declare(json!({ "unit": "euros" })).await);
-    assert_eq!((rig.send(&call).await.status, rig.writes()), (Status::Stale, 0));
-    assert_eq!(rig.declare_interface("wire", &json!({})).await.refused(), "UNKNOWN_TOOL");
 }
 
 #[tokio::test(start_paused = true)]

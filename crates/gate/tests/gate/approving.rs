@@ -106,18 +106,6 @@ async fn calls_decided_in_reverse_order_each_get_their_own_decision() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_standing_approval_does_not_cover_a_recent_repeat() {
-    let rig = Rig::with(Plan::default().quorum(0)).await;
-    let first = rig.send(&rig.ask(refund(1)).await).await;
-    assert_eq!((first.status, rig.attention().len()), (Status::Done, 0));
-    let repeat = rig.propose(&Agent::new("other"), &refund(1)).await.granted();
-    assert_eq!((repeat.status, repeat.repeats.unwrap().request), (Status::Pending, first.id));
-    assert_eq!(rig.ask(refund(2)).await.status, Status::Approved);
-    rig.jump(24 * 60 * MINUTE);
-    assert_eq!(rig.ask(refund(1)).await.status, Status::Approved);
-}
-
-#[tokio::test(start_paused = true)]
 async fn one_rejection_ends_a_request() {
     let rig = Rig::with(Plan::default().quorum(2)).await;
     let request = rig.approved(rate(20)).await;
@@ -182,16 +170,6 @@ async fn an_approval_behind_an_unfinished_effect_is_refused_unspent() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn two_agents_pending_copies_of_a_call_are_never_in_flight_together() {
-    let rig = Rig::new().await;
-    let copy = rig.propose(&Agent::new("other"), &refund(1)).await.granted();
-    let first = rig.approved(refund(1)).await;
-    assert_eq!(rig.approve("bob", &copy).await.refused(), "BLOCKED");
-    rig.send(&first).await;
-    assert_eq!(rig.now(&copy).await.repeats.unwrap().request, first.id);
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_risk_with_no_quorum_takes_the_highest_below_it() {
     let approval = Approval::new().quorum(Risk::Low, 2).quorum(Risk::Medium, 0);
     let rig = Rig::with(Plan { approval, ..Plan::default() }).await;
@@ -200,4 +178,26 @@ async fn a_risk_with_no_quorum_takes_the_highest_below_it() {
         (request.status, request.statement.risk, request.statement.quorum),
         (Status::Pending, Risk::High, 2)
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_revocation_that_leaves_too_few_approvers_ends_the_request() {
+    let rig = Rig::with(Plan::default().quorum(3)).await;
+    let request = rig.approved(refund(1)).await;
+    assert_eq!(state(&rig.cast(Act::Revoke, "ann", &request).await.granted()), "cancelled REVOKED");
+    assert_ne!(rig.ask(refund(1)).await.id, request.id);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_agent_itself_and_a_removed_approver_cannot_make_up_for_a_revocation() {
+    let rig = Rig::with(Plan::default().quorum(2)).await;
+    let own = rig.propose(&Agent::new("cy"), &refund(1)).await.granted();
+    let other = rig.approved(refund(2)).await;
+    rig.approve("ann", &own).await.granted();
+    assert_eq!(rig.cast(Act::Revoke, "ann", &own).await.granted().status, Status::Cancelled);
+    assert_eq!(rig.cast(Act::Revoke, "ann", &other).await.granted().status, Status::Pending);
+
+    rig.activate(&Plan { approvers: rig.plan.approvers[..2].into(), ..rig.plan.clone() }).await;
+    let cancelled = rig.list(&Filter::new().status(Status::Cancelled)).await.unwrap();
+    assert_eq!(cancelled.requests.len(), 2);
 }

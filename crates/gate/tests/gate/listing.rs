@@ -79,8 +79,10 @@ async fn waiting_past_ones_patience_gives_the_request_as_it_stands() {
 
 #[tokio::test(start_paused = true)]
 async fn a_request_awaits_only_those_whose_approval_would_count() {
-    let own = Approval::new().approvers(["ann", "bob"]);
-    let rig = Rig::with(Plan { own, ..Plan::default().quorum(2) }).await;
+    let own = Approval::new().approvers(["ann", "bob", "di"]);
+    let mut plan = Plan { own, ..Plan::default().quorum(2) };
+    plan.approvers.push(("di", "key-d"));
+    let rig = Rig::with(plan).await;
     let (fresh, approved, revoked) =
         (rig.ask(refund(1)).await, rig.approved(refund(2)).await, rig.approved(refund(3)).await);
     rig.cast(Act::Revoke, "ann", &revoked).await.granted();

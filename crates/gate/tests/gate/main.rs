@@ -1,12 +1,14 @@
 //! The gate, through its public API.
 #![allow(clippy::unwrap_used, clippy::panic)]
 
+mod access;
 mod activation;
 mod approving;
 mod arguments;
 #[path = "../common/children.rs"]
 mod children;
 mod dispatching;
+mod interfaces;
 mod limits;
 mod listing;
 mod motions;
@@ -14,7 +16,10 @@ mod persistence;
 mod privacy;
 mod proposing;
 mod recovery;
+mod reloading;
+mod repeats;
 mod rig;
+mod rollbacks;
 mod sessions;
 mod sqlite;
 mod stopping;

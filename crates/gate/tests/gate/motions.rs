@@ -1,53 +1,16 @@
-//! An approver's own requests: rollback, resolve, adopt and thaw.
+//! An approver's own requests: how they are made, and resolve, adopt and thaw.
 
 use crate::rig::*;
-
-fn undo(request: &Request) -> Motion {
-    Motion::rollback(request.id.clone())
-}
 
 fn adopt() -> Motion {
     Motion::adopt("limits")
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_the_latest_change_rolls_back_and_only_once() {
-    let rig = Rig::new().await;
-    let (older, latest) = (rig.cycle(rate(20)).await, rig.cycle(rate(30)).await);
-    let refusal = rig.word("bob", undo(&older)).await.unwrap().unwrap_err();
-    assert!(refusal.message().ends_with("propose limits rate 10"), "{refusal}");
-    let rollback = rig.send(&rig.table("bob", undo(&latest)).await).await;
-    assert_eq!((rollback.status, rollback.statement.risk), (Status::Done, Risk::Medium));
-    assert_eq!((rig.desired().await, rig.plan.setting.rate()), (20, 20));
-    for change in [older, latest, rollback] {
-        assert_eq!(rig.word("bob", undo(&change)).await.refused(), "NOT_LATEST");
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn only_a_change_that_is_done_rolls_back() {
-    let rig = Rig::new().await;
-    let (call, pending) = (rig.cycle(refund(1)).await, rig.ask(rate(20)).await);
-    rig.freeze_as("ann").await;
-    for request in [call, pending, rig.table("ann", Motion::thaw()).await] {
-        assert_eq!(rig.word("bob", undo(&request)).await.refused(), "NOT_REVERSIBLE");
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_rollback_that_fails_is_restored() {
-    let rig = Rig::new().await;
-    let change = rig.cycle(rate(20)).await;
-    rig.plan.setting.will(Play::Say(Observation::NoEffect("read-only".into())));
-    let rollback = rig.send(&rig.table("bob", undo(&change)).await).await;
-    assert_eq!((rollback.status, rig.desired().await), (Status::Failed, 20));
-}
-
-#[tokio::test(start_paused = true)]
 async fn a_motion_takes_a_signature_even_under_a_standing_approval() {
     let rig = Rig::with(Plan::default().quorum(0)).await;
     let change = rig.send(&rig.ask(rate(20)).await).await;
-    let draft = rig.word("ann", undo(&change)).await.granted();
+    let draft = rig.word("ann", Motion::rollback(change.id)).await.granted();
     assert_eq!(draft.statement.quorum, 1);
     assert_eq!(rig.submit(&draft, &sign("eve", &draft)).await.refused(), "NOT_AN_APPROVER");
     assert_eq!(rig.request(&draft.statement.request).await.refused(), "NOT_FOUND");
@@ -138,4 +101,37 @@ async fn neither_a_freeze_nor_a_thaw_can_be_replayed() {
     assert_eq!(rig.submit(&used, &sign("ann", &used)).await.refused(), "NOT_PENDING");
     assert_eq!(rig.submit(&unused, &sign("bob", &unused)).await.refused(), "STALE");
     assert!(rig.overview().await.unwrap().frozen);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_adopt_goes_stale_if_its_target_changes_between_two_signatures() {
+    for (held, expected) in
+        [(10, "stale STALE_BASELINE"), (16, "stale STALE_BASELINE"), (15, "done")]
+    {
+        for is_dispatching in [false, true] {
+            let rig = Rig::with(Plan::default().quorum(2)).await;
+            rig.plan.setting.set_rate(15);
+            let adopt = rig.table("ann", adopt()).await;
+            rig.plan.setting.set_rate(held);
+            let signed = vote(Act::Approve, "bob", &adopt);
+            let answer = match is_dispatching {
+                true => rig.decide_and_dispatch(&adopt.id, &signed).await,
+                false => rig.decide(&adopt.id, &signed).await,
+            };
+            assert_eq!(answer.unwrap().is_ok(), held == 15);
+            assert_eq!(rig.state(&adopt).await, expected);
+            assert_eq!(rig.desired().await, if held == 15 { 15 } else { 10 });
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_adopt_that_is_joined_by_its_draft_is_observed_again_too() {
+    let rig = Rig::with(Plan::default().quorum(2)).await;
+    rig.plan.setting.set_rate(15);
+    let request = rig.table("ann", adopt()).await;
+    let draft = rig.word("bob", adopt()).await.granted();
+    rig.plan.setting.set_rate(10);
+    assert_eq!(rig.submit(&draft, &sign("bob", &draft)).await.refused(), "STALE");
+    assert_eq!(rig.state(&request).await, "stale STALE_BASELINE");
 }

@@ -8,7 +8,7 @@ use std::{
 
 use pawl_control::{Cause, Values};
 use pawl_gate::{Claim, Effect, Executor, Observation, Target, async_trait};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
 /// What the target does with one attempt. Past the end of its script, each lands.
@@ -36,6 +36,7 @@ pub struct Fake {
 
 struct State {
     rate: Mutex<i64>,
+    interface: Mutex<Option<Value>>,
     writes: Mutex<Vec<Effect>>,
     script: Mutex<VecDeque<Play>>,
     entered: Semaphore,
@@ -46,6 +47,7 @@ impl Fake {
     pub fn new(target: Target) -> Self {
         let state = State {
             rate: Mutex::new(10),
+            interface: Mutex::default(),
             writes: Mutex::default(),
             script: Mutex::default(),
             entered: Semaphore::new(0),
@@ -69,6 +71,10 @@ impl Fake {
     /// An edit behind the gate's back.
     pub fn set_rate(&self, rate: i64) {
         *self.state.rate.lock().unwrap() = rate;
+    }
+
+    pub fn set_interface(&self, interface: &Value) {
+        *self.state.interface.lock().unwrap() = Some(interface.clone());
     }
 
     /// Returns once an attempt is stuck in the target.
@@ -143,6 +149,10 @@ impl Executor for Fake {
                 }
             };
         }
+    }
+
+    async fn interface(&self) -> Result<Option<Value>, Cause> {
+        Ok(self.state.interface.lock().unwrap().clone())
     }
 
     async fn observe(&self) -> Result<Option<Values>, Cause> {

@@ -11,9 +11,10 @@ use axum::{
     routing::{get, post},
 };
 use pawl_gate::{
-    Draft, Filter, Motion, Overview, Page, Refusal, Request, ScenarioState, SignedVote,
+    Draft, Filter, Motion, Overview, Page, Request, ScenarioState, SignedVote,
     ssh::{self, PublicKey},
 };
+use pawl_protocol::reason::Reason;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -49,7 +50,7 @@ pub(super) fn routes() -> Router<Arc<Desk>> {
         .route("/requests/{id}/votes", post(decide))
         .route("/drafts", post(draft))
         .route("/vouchers", post(lodge))
-        .fallback(async || refuse::<()>("NOT_FOUND", "there is no such route"))
+        .fallback(async || refuse::<()>(Reason::NotFound, "there is no such route"))
 }
 
 /// An answer to the challenge of `POST /api/v1/challenges`: the body of `POST /api/v1/logins`.
@@ -119,7 +120,7 @@ async fn challenge(
     let Some(approver) = approver else {
         let why =
             "that key is no approver's; give yours with --key, or have it added to the policy";
-        return desk.turn_away(peer.ip(), Refusal::new("NOT_AN_APPROVER", why).into());
+        return desk.turn_away(peer.ip(), Reason::NotAnApprover.because(why).into());
     };
     let challenge =
         desk.seal.issue(purpose("ssh-login", &approver), desk.now().await? + LIFE_MS)?;
@@ -143,11 +144,11 @@ async fn login(
     let Some(approver) = desk.approver(&handle(&desk.id, &login.approver)).await?.filter(signed_by)
     else {
         let why = "the login is not signed with the key of that approver";
-        return desk.turn_away(peer.ip(), Refusal::new("BAD_PROOF", why).into());
+        return desk.turn_away(peer.ip(), Reason::BadProof.because(why).into());
     };
     if !desk.origins.was_reached_at(&login.origin, text_of(&headers, "host").unwrap_or_default()) {
         return refuse(
-            "WRONG_ORIGIN",
+            Reason::WrongOrigin,
             format!("the login was signed for another server; this one is {}", desk.origins.page()),
         );
     }
@@ -177,7 +178,7 @@ impl FromRequestParts<Arc<Desk>> for Caller {
             return Ok(Self(desk.clone(), approver));
         }
         refuse(
-            "UNAUTHENTICATED",
+            Reason::Unauthenticated,
             "log in with an approver's SSH key; an agent's token opens nothing here",
         )
     }
@@ -189,7 +190,7 @@ impl Caller {
         match signed.scheme == ssh::SCHEME && signed.approver == self.1.name {
             true => Ok(signed),
             false => refuse(
-                "BAD_PROOF",
+                Reason::BadProof,
                 "a vote sent here is signed with the SSH key of whoever logged in",
             ),
         }
@@ -299,7 +300,7 @@ async fn lodge(
     Body(voucher): Body<Voucher>,
 ) -> Outcome<Json<Value>> {
     if voucher.approver() != approver.name {
-        return refuse("BAD_PROOF", "the voucher is not that of whoever logged in");
+        return refuse(Reason::BadProof, "the voucher is not that of whoever logged in");
     }
     Ok(Json(json!({ "expires_at": voucher.lodge(&desk.gate).await? })))
 }

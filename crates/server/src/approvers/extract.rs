@@ -7,7 +7,7 @@ use axum::{
     extract::{FromRequest, Query, Request},
     http::StatusCode,
 };
-use pawl_gate::Refusal;
+use pawl_protocol::reason::Reason;
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
 
@@ -17,10 +17,8 @@ const PATIENCE: Duration = Duration::from_secs(30);
 
 fn unreadable(status: StatusCode, why: &str) -> Refused {
     Refused(match status {
-        StatusCode::PAYLOAD_TOO_LARGE => {
-            Refusal::new("INPUT_TOO_LONG", "a body has at most 256 kB")
-        }
-        _ => Refusal::new("INVALID_INPUT", format!("{why:.300}")),
+        StatusCode::PAYLOAD_TOO_LARGE => Reason::InputTooLong.because("a body has at most 256 kB"),
+        _ => Reason::InvalidInput.because(format!("{why:.300}")),
     })
 }
 

@@ -10,6 +10,7 @@ use axum::{
     response::{IntoResponse, Redirect, Response},
 };
 use pawl_gate::Refusal;
+use pawl_protocol::reason::Reason;
 
 use super::Desk;
 use crate::{origins::host_of, refused::Refused};
@@ -35,8 +36,8 @@ pub(super) fn text_of<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str>
     headers.get(name)?.to_str().ok()
 }
 
-fn refusal(reason: &str, message: impl Into<String>) -> Response {
-    Refused(Refusal::new(reason, message)).into_response()
+fn refusal(reason: Reason, message: impl Into<String>) -> Response {
+    Refused(reason.because(message)).into_response()
 }
 
 pub(super) async fn front_door(
@@ -49,7 +50,7 @@ pub(super) async fn front_door(
     let mut response = match text_of(request.headers(), "host") {
         Some(host) if desk.origins.admits(host) => next.run(request).await,
         _ => refusal(
-            "WRONG_ORIGIN",
+            Reason::WrongOrigin,
             "this server does not answer to that name; set public_url to it",
         ),
     };
@@ -75,7 +76,7 @@ pub(super) async fn same_origin(
         .is_some_and(|token| crate::Access::of(&desk.gate.policy()).agent_with(token).is_some())
     {
         return refusal(
-            "NOT_AN_APPROVER",
+            Reason::NotAnApprover,
             "an agent's token opens nothing here; an approver logs in with a passkey",
         );
     }
@@ -93,7 +94,7 @@ pub(super) async fn same_origin(
         || text_of(headers, "sec-fetch-site").is_some_and(|site| site != "same-origin")
     {
         return refusal(
-            "CROSS_SITE",
+            Reason::CrossSite,
             format!("this came from another site, so nothing was done; use the page at {page}"),
         );
     }
@@ -101,16 +102,18 @@ pub(super) async fn same_origin(
 }
 
 fn status_of(refusal: &Refusal) -> StatusCode {
-    match refusal.reason() {
-        "INVALID_INPUT" => StatusCode::BAD_REQUEST,
-        "UNAUTHENTICATED" => StatusCode::UNAUTHORIZED,
-        "WRONG_ORIGIN" | "CROSS_SITE" | "NOT_AN_APPROVER" | "NOT_ALLOWED" | "BAD_PROOF" => {
-            StatusCode::FORBIDDEN
-        }
-        "NOT_FOUND" => StatusCode::NOT_FOUND,
-        "INPUT_TOO_LONG" => StatusCode::PAYLOAD_TOO_LARGE,
-        "RATE_LIMITED" => StatusCode::TOO_MANY_REQUESTS,
-        "UNAVAILABLE" | "POLICY_NOT_ACTIVE" => StatusCode::SERVICE_UNAVAILABLE,
+    match Reason::of(refusal) {
+        Reason::InvalidInput => StatusCode::BAD_REQUEST,
+        Reason::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Reason::WrongOrigin
+        | Reason::CrossSite
+        | Reason::NotAnApprover
+        | Reason::NotAllowed
+        | Reason::BadProof => StatusCode::FORBIDDEN,
+        Reason::NotFound => StatusCode::NOT_FOUND,
+        Reason::InputTooLong => StatusCode::PAYLOAD_TOO_LARGE,
+        Reason::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+        Reason::Unavailable | Reason::PolicyNotActive => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::CONFLICT,
     }
 }

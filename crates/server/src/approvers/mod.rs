@@ -11,7 +11,8 @@ use std::{io, net::IpAddr, sync::Arc};
 
 use axum::{Router, extract::DefaultBodyLimit, middleware::from_fn_with_state};
 use identity::{account::Approver, challenge::Seal};
-use pawl_gate::{Answer, Gate, Refusal};
+use pawl_gate::{Answer, Gate};
+use pawl_protocol::reason::Reason;
 
 use crate::{allowance::Allowances, origins::Origins, refused::Refused};
 
@@ -55,8 +56,8 @@ impl Desk {
     }
 }
 
-fn refuse<T>(reason: &str, message: impl Into<String>) -> Outcome<T> {
-    Err(Refusal::new(reason, message).into())
+fn refuse<T>(reason: Reason, message: impl Into<String>) -> Outcome<T> {
+    Err(reason.because(message).into())
 }
 
 pub(crate) async fn routes(gate: &Gate, origins: Origins) -> io::Result<Router> {

@@ -9,6 +9,7 @@ use std::{
 
 use pawl_control::{Assessment, Digest, Risk};
 use pawl_gate::{Approval, Policy, PolicyBuilder, Tool};
+use pawl_protocol::policy::{self as stored, Listing, Offer};
 use pawl_rules::CallRules;
 use pawl_targets::Upstream;
 use serde_json::{Value, json};
@@ -97,19 +98,13 @@ impl Gateway {
     }
 }
 
-#[derive(Debug, Clone, Default)]
-struct Grant {
-    token: Option<Digest>,
-    may_use: BTreeSet<String>,
-}
-
 /// The gateways and the known agents. Without one, a server offers the policy's scenarios on standard
 /// input and output, and admits nobody over HTTP.
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Access {
     pub(super) gateways: Vec<Gateway>,
-    agents: BTreeMap<String, Grant>,
+    agents: BTreeMap<String, Listing>,
     pub(super) calls_per_minute: u32,
 }
 
@@ -143,18 +138,17 @@ impl Access {
         self
     }
 
-    /// Limits an agent to the scenarios and gateways of these names. With the SHA-256 of a bearer
-    /// token, it may also come over HTTP.
+    /// Limits an agent to the scenarios and gateways of these names, however it reaches the gate. With
+    /// the SHA-256 of a bearer token, it may also come over HTTP. What it has waiting goes stale if a
+    /// later policy takes the token or the use away.
     pub fn agent(
         mut self,
         name: impl Into<String>,
         token_sha256: Option<Digest>,
         may_use: impl IntoIterator<Item = impl Into<String>>,
     ) -> Self {
-        self.agents.insert(
-            name.into(),
-            Grant { token: token_sha256, may_use: may_use.into_iter().map(Into::into).collect() },
-        );
+        let may_use = may_use.into_iter().map(Into::into).collect();
+        self.agents.insert(name.into(), Listing(token_sha256, may_use));
         self
     }
 
@@ -170,7 +164,7 @@ impl Access {
         let (mut names, mut tokens) =
             (BTreeSet::from(OWN_TOOLS.map(String::from)), BTreeMap::new());
         for (name, token) in
-            self.agents.iter().filter_map(|(name, grant)| Some((name, grant.token?)))
+            self.agents.iter().filter_map(|(name, Listing(token, _))| Some((name, (*token)?)))
         {
             if let Some(other) = tokens.insert(token, name) {
                 return Err(AccessError(format!(
@@ -194,21 +188,17 @@ impl Access {
                 }));
             }
         }
-        let gateways = self.gateways.iter().map(|it| {
-            (&it.name, json!([it.tools, it.revision(Risk::Low), it.upstream.fingerprint()]))
+        let offers = self.gateways.iter().map(|it| {
+            (
+                it.name.clone(),
+                Offer(it.tools.clone(), it.revision(Risk::Low), it.upstream.fingerprint()),
+            )
         });
-        let agents =
-            self.agents.iter().map(|(name, grant)| (name, json!([grant.token, grant.may_use])));
-        let settings = json!([
-            BTreeMap::from_iter(gateways),
-            BTreeMap::from_iter(agents),
-            self.calls_per_minute
-        ]);
         let each = |of: fn(&Gateway) -> Duration| {
             json!(BTreeMap::from_iter(self.gateways.iter().map(|it| (&it.name, of(it)))))
         };
         let policy = policy
-            .settings("pawl-access", &settings)
+            .access(stored::Access(offers.collect(), self.agents.clone(), self.calls_per_minute))
             .tuning("wait", &each(|gateway| gateway.wait))
             .tuning("upstream timeout", &each(|gateway| gateway.upstream.patience()));
         Ok(policy.attach(self))
@@ -221,13 +211,10 @@ impl Access {
     /// Comparing digests tells a guesser nothing about the token, however long it takes.
     pub(crate) fn agent_with(&self, token: &str) -> Option<&str> {
         let digest = Some(Digest::of_bytes(token.as_bytes()));
-        self.agents.iter().find(|(_, grant)| grant.token == digest).map(|(name, _)| name.as_str())
-    }
-
-    /// An agent that is not listed may use everything, if it is on standard input: whoever started
-    /// the process chose its name.
-    pub(super) fn allows(&self, agent: &str, is_local: bool, name: &str) -> bool {
-        self.agents.get(agent).map_or(is_local, |grant| grant.may_use.contains(name))
+        self.agents
+            .iter()
+            .find(|(_, Listing(token, _))| *token == digest)
+            .map(|(name, _)| name.as_str())
     }
 
     pub(crate) fn close(&self) {

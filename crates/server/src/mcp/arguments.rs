@@ -1,6 +1,7 @@
 //! A tool's arguments, read as agents really send them: `null` is absent, and a number may be a string.
 
 use pawl_gate::{Answer, Refusal};
+use pawl_protocol::reason::Reason;
 use serde_json::{Map, Value};
 
 use super::share::Space;
@@ -12,7 +13,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn invalid(message: impl Into<String>) -> Refusal {
-    Refusal::new("INVALID_INPUT", message)
+    Reason::InvalidInput.because(message)
 }
 
 /// `wanted`, behind as many prefixes as it takes to differ from a tool's own parameters.

@@ -2,8 +2,9 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use pawl_control::Risk;
-use pawl_gate::{Gate, Intent, Refusal};
+use pawl_control::{Digest, Risk};
+use pawl_gate::{Gate, Intent};
+use pawl_protocol::reason::Reason;
 use pawl_targets::Unanswered;
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::{Value, json};
@@ -46,9 +47,9 @@ impl Gateway {
         for (name, risk) in &self.tools {
             let definition = listed.get(name.as_str()).copied();
             if risk.is_some() {
-                // If this fails, it is declared again before any call is taken or sent.
+                // If this fails, a call is still sent to no other schema than it was checked against.
                 drop(
-                    gate.declare_interface(
+                    gate.notice_interface(
                         &self.full_name(name),
                         definition.map_or(&Value::Null, |tool| &tool["inputSchema"]),
                     )
@@ -105,7 +106,7 @@ impl Gateway {
         };
         let message =
             format!("the upstream {} gave no result: {why:.300}; try again shortly", self.name);
-        Refusal::new("UPSTREAM_UNAVAILABLE", message).into()
+        Reason::UpstreamUnavailable.because(message).into()
     }
 }
 
@@ -115,12 +116,12 @@ impl Visit<'_> {
         let mut arguments = Value::Object(members);
         if gateway.has_rules_for(tool) {
             // A tool may read "true" as true, where a rule does not. So rules see only what fits.
-            let schema = self.schema(gateway, tool).await?;
+            let schema = self.schema(gateway, tool, false).await?;
             let _turn = self.ticket.share.turn.lock().await;
             schema.check(&arguments)?;
             let assessment = gateway.assess(tool, &arguments, self.agent.name(), Risk::Low);
             if !assessment.allowed() {
-                let mut denial = json!({ "status": "denied", "reason": "POLICY_DENIED", "policy_code": assessment.code() });
+                let mut denial = json!({ "status": "denied", "reason": Reason::PolicyDenied, "policy_code": assessment.code() });
                 add_if_it_fits(&mut denial, "reasons", Value::from_iter(assessment.reasons()));
                 return Ok(CallToolResult::structured_error(denial));
             }
@@ -139,7 +140,7 @@ impl Visit<'_> {
         tool: &str,
         mut arguments: Arguments,
     ) -> Reply {
-        let schema = self.schema(gateway, tool).await?;
+        let (schema, interface) = self.current_schema(gateway, tool).await?;
         let [rationale, request_id] = own_names(&schema.json);
         let rationale = arguments.text(&rationale)?.unwrap_or_default();
         let request_id = arguments.text(&request_id)?;
@@ -150,19 +151,41 @@ impl Visit<'_> {
             schema.check(&arguments)?;
             schema.secrets(&arguments)
         };
-        let name = gateway.full_name(tool);
-        self.gate.declare_interface(&name, &schema.json).await??;
-        let intent = secrets.into_iter().fold(Intent::call(name, arguments), Intent::secret);
+        let intent = Intent::call(gateway.full_name(tool), arguments).under_interface(interface);
+        let intent = secrets.into_iter().fold(intent, Intent::secret);
         let intent = if self.is_local { intent.in_own_session() } else { intent };
-        let request = self.ask(intent.because(rationale), request_id).await?;
+        let proposed = self.ask(intent.because(rationale), request_id).await?;
         drop(space);
-        self.answer(request, gateway.wait).await
+        self.answer(proposed, gateway.wait).await
     }
 
-    async fn schema(&self, gateway: &Gateway, tool: &str) -> Result<Arc<Schema>, Refused> {
+    /// The tool's schema and its digest. If the gate knows another, ours may be outdated, and is read again.
+    async fn current_schema(
+        &self,
+        gateway: &Gateway,
+        tool: &str,
+    ) -> Result<(Arc<Schema>, Digest), Refused> {
+        let name = gateway.full_name(tool);
+        let cached = self.schema(gateway, tool, false).await?;
+        let digest = Digest::of_json(&cached.json);
+        if self.gate.is_declared(&name, digest).await?? {
+            return Ok((cached, digest));
+        }
+        let fresh = self.schema(gateway, tool, true).await?;
+        self.gate.notice_interface(&name, &fresh.json).await??;
+        let digest = Digest::of_json(&fresh.json);
+        Ok((fresh, digest))
+    }
+
+    async fn schema(
+        &self,
+        gateway: &Gateway,
+        tool: &str,
+        afresh: bool,
+    ) -> Result<Arc<Schema>, Refused> {
         let listed =
-            gateway.upstream.tools(false).await.map_err(|cause| gateway.unavailable(cause))?;
-        let gone = || Refusal::new("UNKNOWN_TOOL", "the upstream no longer has this tool");
+            gateway.upstream.tools(afresh).await.map_err(|cause| gateway.unavailable(cause))?;
+        let gone = || Reason::UnknownTool.because("the upstream no longer has this tool");
         let definition = listed.iter().find(|it| it["name"] == tool).ok_or_else(gone)?;
         Ok(self.schemas.of(&gateway.full_name(tool), &definition["inputSchema"]))
     }

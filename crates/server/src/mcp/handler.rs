@@ -5,7 +5,8 @@ use std::{sync::Arc, time::Duration};
 use axum::http::request::Parts;
 use futures_util::future::join_all;
 use pawl_control::{Adapter, Risk};
-use pawl_gate::{Agent, Gate, Policy, Refusal};
+use pawl_gate::{Agent, Gate, Policy};
+use pawl_protocol::reason::Reason;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -58,16 +59,15 @@ pub(super) struct Visit<'a> {
 
 impl Visit<'_> {
     pub(super) fn scenarios(&self) -> impl Iterator<Item = &Adapter> {
-        self.policy.scenarios().filter(|adapter| {
-            self.access.allows(self.agent.name(), self.is_local, adapter.scenario())
-        })
+        self.policy.scenarios().filter(|adapter| self.may_use(adapter.scenario()))
     }
 
     fn gateways(&self) -> impl Iterator<Item = &Gateway> {
-        self.access
-            .gateways
-            .iter()
-            .filter(|gateway| self.access.allows(self.agent.name(), self.is_local, &gateway.name))
+        self.access.gateways.iter().filter(|gateway| self.may_use(&gateway.name))
+    }
+
+    fn may_use(&self, name: &str) -> bool {
+        self.policy.access().is_none_or(|access| access.may_use(self.agent.name(), name))
     }
 
     /// `None` if this agent has no such tool, whether or not another has.
@@ -130,7 +130,7 @@ impl Handler {
     ) -> Result<Visit<'a>, Refused> {
         let Server { gate, stopping, links, .. } = &self.server;
         let over_http = context.extensions.get::<Parts>().map(|parts| &parts.extensions);
-        let stranger = || Refusal::new("UNAUTHENTICATED", "give a bearer token");
+        let stranger = || Reason::Unauthenticated.because("give a bearer token");
         let (agent, policy) = match &self.local {
             Some(agent) => (agent, gate.active_policy().await??),
             // The token was checked against this policy, on the way in.

@@ -3,7 +3,9 @@
 
 use std::fmt;
 
-use pawl_gate::{Answer, Bulk, Refusal};
+use pawl_gate::Answer;
+use pawl_protocol::bulk::Bulk;
+use pawl_protocol::reason::Reason;
 use rmcp::model::RequestId;
 use serde::{
     Deserialize,
@@ -32,12 +34,12 @@ impl Lifted {
             true => RESERVED_KEY,
             false => "a call's arguments have at most 540,000 keys, values and brackets",
         };
-        if bulk.fits() { Ok(bulk) } else { Err(Refusal::new("INVALID_ARGUMENTS", why)) }
+        if bulk.fits() { Ok(bulk) } else { Err(Reason::InvalidArguments.because(why)) }
     }
 
     pub(super) fn parse(self) -> Answer<Map<String, Value>> {
         serde_json::from_str(self.0.get()).map_err(|error| {
-            Refusal::new("INVALID_ARGUMENTS", format!("the arguments cannot be read: {error}"))
+            Reason::InvalidArguments.because(format!("the arguments cannot be read: {error}"))
         })
     }
 }

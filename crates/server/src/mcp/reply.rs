@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pawl_protocol::model::OWN_ID;
 use rmcp::model::{CallToolResult, Tool};
 use serde_json::{Value, json};
 
@@ -68,6 +69,8 @@ pub(super) fn parameter(kind: &str, description: &str) -> Value {
 pub(super) fn request_id_parameter() -> Value {
     parameter(
         "string",
-        "Optional: your own id, of up to 128 of A-Za-z0-9._:-. The same id with the same input never makes a second request.",
+        &format!(
+            "Optional: your own id, with {OWN_ID}. The same id with the same input never makes a second request."
+        ),
     )
 }

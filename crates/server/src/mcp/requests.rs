@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use pawl_gate::{Intent, Kind, Refusal, Request, RequestId, Status};
+use pawl_gate::{Intent, Kind, Proposed, Repeat, Request, RequestId, Status};
+use pawl_protocol::reason::Reason;
 use rmcp::model::{CallToolResult, ContentBlock, Tool, ToolAnnotations};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -16,6 +17,10 @@ use super::{
 const MAX_WAIT_SECONDS: f64 = 60.0;
 /// Under a standing approval the outcome is near, and some clients give up after five seconds.
 const STANDING_WAIT: Duration = Duration::from_secs(3);
+const MERGED: &str = "This made no new request: it was merged into your earlier one with the same input, named in \
+                      merged_into, and the two have one effect. For a second effect, ask anew once that has ended. Of that request:";
+const REPEATS: &str =
+    "The same call was sent recently, as the request named in repeats, so this one needs a person.";
 
 pub(super) fn tools() -> [Tool; 2] {
     let id = parameter("string", "The id that the gate gave the request.");
@@ -39,25 +44,23 @@ impl Visit<'_> {
         &self,
         intent: Intent,
         request_id: Option<String>,
-    ) -> Result<Request, Refused> {
+    ) -> Result<Proposed, Refused> {
         let intent = request_id.into_iter().fold(intent, Intent::request_id);
         let _turn = self.ticket.share.turn.lock().await;
-        Ok(self.gate.propose(self.agent, &intent).await??)
+        Ok(self.gate.propose_or_merge(self.agent, &intent).await??)
     }
 
     /// Answers a proposal when its request has ended, or `wait` is over.
-    pub(super) async fn answer(&self, request: Request, wait: Duration) -> Reply {
+    pub(super) async fn answer(&self, proposed: Proposed, wait: Duration) -> Reply {
+        let Proposed { request, is_merged, .. } = proposed;
         let wait = if request.status == Status::Approved && request.statement.quorum == 0 {
             wait.max(STANDING_WAIT)
         } else {
             wait
         };
         let request = self.wait(request, wait).await?;
-        self.tell(
-            &request,
-            !matches!(request.status, Status::Pending | Status::Approved | Status::Done),
-        )
-        .await
+        let is_error = !matches!(request.status, Status::Pending | Status::Approved | Status::Done);
+        self.tell(&request, is_merged, is_error).await
     }
 
     pub(super) async fn get_request(&self, mut arguments: Arguments) -> Reply {
@@ -66,25 +69,23 @@ impl Visit<'_> {
         let request = self
             .wait(self.own(&id).await?, Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS)))
             .await?;
-        self.tell(&request, request.status == Status::Errored).await
+        self.tell(&request, false, request.status == Status::Errored).await
     }
 
     pub(super) async fn withdraw_request(&self, mut arguments: Arguments) -> Reply {
         let id = arguments.need_text("id")?;
         arguments.finish()?;
-        self.tell(&self.gate.withdraw(self.agent, &self.own(&id).await?.id).await??, false).await
+        let request = self.gate.withdraw(self.agent, &self.own(&id).await?.id).await??;
+        self.tell(&request, false, false).await
     }
 
-    /// Another agent's request is answered just as one that does not exist.
     async fn own(&self, id: &str) -> Result<Request, Refused> {
         let found = match id.parse::<RequestId>() {
-            Ok(id) => self.gate.request(&id).await?.ok(),
+            Ok(id) => self.gate.own_request(self.agent, &id).await?.ok(),
             Err(_) => None,
         };
         let message = "you have no request with that id; give the id from the gate's answer, not your own request_id";
-        Ok(found
-            .filter(|request| request.is_from_agent(self.agent.name()))
-            .ok_or_else(|| Refusal::new("NOT_FOUND", message))?)
+        Ok(found.ok_or_else(|| Reason::NotFound.because(message))?)
     }
 
     async fn wait(&self, request: Request, patience: Duration) -> Result<Request, Refused> {
@@ -101,8 +102,9 @@ impl Visit<'_> {
     }
 
     /// Our account of the request comes first, and then whatever the upstream answered.
-    async fn tell(&self, request: &Request, is_error: bool) -> Reply {
-        let summary = summary(request, self.links.request(self.gate.store(), &request.id).await);
+    async fn tell(&self, request: &Request, is_merged: bool, is_error: bool) -> Reply {
+        let url = self.links.request(self.gate.store(), &request.id).await;
+        let summary = summary(request, is_merged, url);
         let mut reply = if is_error {
             CallToolResult::structured_error(summary)
         } else {
@@ -132,7 +134,7 @@ impl Visit<'_> {
     }
 }
 
-fn summary(request: &Request, url: Option<String>) -> Value {
+fn summary(request: &Request, is_merged: bool, url: Option<String>) -> Value {
     let Request { id, status, digest, statement, .. } = request;
     let next = match status {
         Status::Pending => {
@@ -151,6 +153,14 @@ fn summary(request: &Request, url: Option<String>) -> Value {
         _ => "Nothing happened. If it is still wanted, ask again, with a new request_id or none.",
     };
     let mut summary = json!({ "id": id, "status": status, "digest": digest, "risk": statement.risk, "next": next });
+    if let Some(Repeat { request: earlier, .. }) = &request.repeats {
+        summary["repeats"] = json!(earlier);
+        summary["next"] = json!(format!("{REPEATS} {next}"));
+    }
+    if is_merged {
+        summary["merged_into"] = json!(id);
+        summary["next"] = json!(format!("{MERGED} {}", summary["next"].as_str().unwrap_or(next)));
+    }
     if let Some(reason) = &request.reason {
         summary["reason"] = json!(reason);
     }

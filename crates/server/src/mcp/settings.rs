@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use pawl_control::{Adapter, Field, Scalar};
 use pawl_gate::{Intent, Refusal};
+use pawl_protocol::reason::Reason;
 use rmcp::model::{CallToolResult, Tool, ToolAnnotations};
 use serde_json::{Map, Value, json};
 
@@ -86,11 +87,9 @@ impl Visit<'_> {
                 .filter(|adapter| only.as_ref().is_none_or(|only| only == adapter.scenario())),
         );
         if only.is_some() && scenarios.is_empty() {
-            return Err(Refusal::new(
-                "UNKNOWN_SCENARIO",
-                "you have no such scenario; call get_settings without one",
-            )
-            .into());
+            return Err(Reason::UnknownScenario
+                .because("you have no such scenario; call get_settings without one")
+                .into());
         }
         let (mut settings, mut has_begun) = (Vec::new(), cursor.is_none());
         for adapter in scenarios {

@@ -6,7 +6,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use pawl_gate::{Answer, Bulk, Gate, Refusal, Room};
+use pawl_gate::{Answer, Gate, Room};
+use pawl_protocol::bulk::Bulk;
+use pawl_protocol::reason::Reason;
 use serde_json::{Map, Value};
 use tokio::sync::{self, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 
@@ -91,7 +93,7 @@ impl Shares {
     pub(super) fn admit(&self, agent: &str) -> Answer<Ticket> {
         let new = || Arc::new(Share::new(self.calls_of_each));
         let share = lock(&self.each).entry(agent.into()).or_insert_with(new).clone();
-        let busy = |why: String| Refusal::new("RATE_LIMITED", why).retry_after(1_000);
+        let busy = |why: String| Reason::RateLimited.because(why).retry_after(1_000);
         let own = share.calls.clone().try_acquire_owned().map_err(|_| {
             busy(format!(
                 "an agent may have {} calls under way; wait for one to end",

@@ -6,7 +6,8 @@ use std::{
     sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError},
 };
 
-use pawl_gate::{Bulk, Room, Rooms};
+use pawl_gate::{Room, Rooms};
+use pawl_protocol::bulk::Bulk;
 use rmcp::model::RequestId;
 use serde::Deserialize;
 

@@ -28,9 +28,7 @@ impl Ledger {
                             .position(|it| it.settings() == policy.settings["serial"]);
                         self.activate(serial.ok_or_else(|| unasked("a policy"))?);
                     }
-                    Event::Renewed {} => {
-                        self.make_stale(|it| it.id.subject().to_string() == row.input.stream);
-                    }
+                    Event::Renewed { era } => self.renew(&row.input.stream, *era),
                     Event::Requested { statement } => self.admit(statement, &contents)?,
                     Event::Voted { request, signed } => self.vote(request.as_ref(), signed)?,
                     Event::Withdrawn { request } => self.entry_mut(request)?.is_called_off = true,
@@ -70,12 +68,40 @@ impl Ledger {
         self.active = serial;
     }
 
+    /// A tool's first interface begins no new era.
+    fn renew(&mut self, stream: &str, era: u64) {
+        if self.eras.insert(stream.into(), era) != Some(era) {
+            self.make_stale(|it| it.id.subject().to_string() == stream);
+        }
+    }
+
+    /// How many other requests for the same call have been sent.
+    fn sent_twins(&self, entry: &Entry) -> usize {
+        let is_sent_twin =
+            |it: &&Entry| it.id != entry.id && it.shares_lane(entry) && !it.attempts.is_empty();
+        if entry.kind == Kind::Call { self.entries().filter(is_sent_twin).count() } else { 0 }
+    }
+
+    /// A pending call gets a new statement, which starts with no approvals.
+    fn restate(&mut self, id: &RequestId) -> Result<(), Breach> {
+        let sent = self.sent_twins(self.entry(id)?);
+        let entry = self.entry_mut(id)?;
+        let is_due = entry.status() == Status::Pending && sent > entry.sent_before;
+        require(is_due, Law::KeepsItsWord, || format!("{id} was overwritten by another request"))?;
+        entry.sent_before = sent;
+        entry.approvals.clear();
+        Ok(())
+    }
+
     fn make_stale(&mut self, is_affected: impl Fn(&Entry) -> bool) {
         self.entries.values_mut().filter(|it| is_affected(it)).for_each(|it| it.is_stale = true);
     }
 
     fn admit(&mut self, statement: &Statement, contents: &[Content]) -> Result<(), Breach> {
         let Statement { request: id, kind, about, requester, .. } = statement;
+        if self.entries.contains_key(id) {
+            return self.restate(id);
+        }
         let content = contents.iter().find(|it| it.digest() == statement.content);
         let content = content.ok_or_else(|| unasked(id))?;
         let number = match &content.arguments {
@@ -96,6 +122,7 @@ impl Ledger {
             id: id.clone(),
             kind: *kind,
             needs_person: agent.is_none(),
+            sent_before: 0,
             agent,
             place,
             number,
@@ -117,11 +144,10 @@ impl Ledger {
             was_flagged: false,
             is_watched: false,
         };
-        entry.needs_person |= *kind == Kind::Call
-            && self.entries().any(|it| it.shares_lane(&entry) && !it.attempts.is_empty());
-        require(self.entries.insert(id.clone(), entry).is_none(), Law::KeepsItsWord, || {
-            format!("{id} was overwritten by another request")
-        })
+        entry.sent_before = self.sent_twins(&entry);
+        entry.needs_person |= entry.sent_before > 0;
+        self.entries.insert(id.clone(), entry);
+        Ok(())
     }
 
     fn vote(&mut self, id: Option<&RequestId>, signed: &SignedVote) -> Result<(), Breach> {
@@ -201,6 +227,10 @@ impl Ledger {
 
     fn transition(&mut self, transition: &Transition, now_ms: i64) -> Result<(), Breach> {
         let Transition { request: id, status, reason, basis } = transition;
+        // The request lives on, under the statement that the next row gives it.
+        if reason.as_deref() == Some("RAN_MEANWHILE") {
+            return Ok(());
+        }
         if *status == Status::Approved && !self.entry(id)?.was_approved() {
             self.carry(id, now_ms)?;
         }
@@ -233,6 +263,9 @@ impl Ledger {
         if let Some(why) = self.objection(entry, now_ms) {
             return Err(Breach::new(Law::LiveApprovals, format!("{id} was approved, but {why}")));
         }
+        require(self.sent_twins(entry) == entry.sent_before, Law::LiveApprovals, || {
+            format!("{id} was approved by people who had not been told that the same call was sent")
+        })?;
         if let Some((about, happened)) = entry.attests.clone() {
             let effect = self.entry_mut(&about)?;
             effect.attested = Some(happened);

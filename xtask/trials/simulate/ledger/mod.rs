@@ -72,6 +72,7 @@ pub struct Ledger {
     counted: Vec<SignedVote>,
     tokens: BTreeSet<[u8; 16]>,
     chains: BTreeMap<String, Vec<Receipt>>,
+    eras: BTreeMap<String, u64>,
     dead: BTreeSet<u64>,
     targets: [Held; PLACES.len()],
     last_number: i64,
@@ -106,6 +107,8 @@ pub struct Entry {
     /// `None` if policy denies it.
     risk: Option<Risk>,
     needs_person: bool,
+    /// How many of the same call had been sent when its statement was made.
+    sent_before: usize,
     expires_ms: i64,
     /// Each unrevoked approval, with the key that its approver had then.
     approvals: BTreeMap<String, Option<u32>>,

@@ -33,7 +33,7 @@ pub struct Input {
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     Activated { policy: Policy },
-    Renewed {},
+    Renewed { era: u64 },
     Requested { statement: Box<Statement> },
     Voted { request: Option<RequestId>, signed: SignedVote },
     Withdrawn { request: RequestId },
@@ -101,7 +101,7 @@ impl fmt::Display for Row {
         for event in &self.input.events {
             match event {
                 Event::Activated { .. } => write!(f, "; a policy is activated"),
-                Event::Renewed {} => write!(f, "; a new era"),
+                Event::Renewed { .. } => write!(f, "; a new era"),
                 Event::Requested { statement } => write!(f, "; a {}", statement.kind.as_str()),
                 Event::Voted { request, signed: SignedVote { approver, vote, .. } } => {
                     let about = request.as_ref().map_or("the gate".into(), RequestId::to_string);

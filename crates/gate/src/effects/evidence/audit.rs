@@ -2,93 +2,20 @@
 
 use std::{fmt, io::BufRead};
 
-use pawl_receipts::{Checkpoint, Timestamp};
-use serde::Serialize;
+use pawl_protocol::{
+    audit::{CheckedVote, Report, Rules},
+    format::Row,
+    model::{Subject, Verifier},
+    ssh::{PublicKey, SshVerifier},
+};
+use pawl_receipts::Checkpoint;
 
 use super::{
     checkpoint::{Ends, Lines, SignedCheckpoint},
-    export::BATCH,
-    rules::Rules,
+    failure::{AuditError, bad_row},
+    rows::{self, BATCH},
 };
-use crate::{
-    Act, Error, Gate, RequestId, Subject, Verifier,
-    effects::journal::Row,
-    ssh::{PublicKey, SshVerifier},
-};
-
-/// Why evidence does not stand.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum AuditError {
-    /// The checkpoint, or the earlier one, cannot be read or trusted.
-    #[error("{0}")]
-    Checkpoint(String),
-    /// The first row that is not what it should be.
-    #[error("row {row} of {subject}{}: {fault}", line.map(|line| format!(" (line {line})")).unwrap_or_default())]
-    #[non_exhaustive]
-    Row {
-        /// Its chain.
-        subject: Subject,
-        /// Its number in that chain, from 1.
-        row: u64,
-        /// Its line in the export, if an export was checked.
-        line: Option<u64>,
-        /// What is wrong with it.
-        fault: String,
-    },
-    /// The export cannot be read, or is not UTF-8.
-    #[error("the export cannot be read: {0}")]
-    Io(std::io::Error),
-    /// The store failed.
-    #[error(transparent)]
-    Gate(#[from] Error),
-}
-
-impl AuditError {
-    pub(super) fn checkpoint(fault: impl Into<String>) -> Self {
-        Self::Checkpoint(fault.into())
-    }
-}
-
-/// What an audit that passed has covered.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Report {
-    /// The gate's id.
-    pub gate: String,
-    /// When the evidence was taken.
-    pub at: Timestamp,
-    /// Chains.
-    pub chains: u64,
-    /// Rows in all of them.
-    pub rows: u64,
-    /// Policies activated.
-    pub policies: u64,
-    /// Requests made.
-    pub requests: u64,
-    /// Votes whose proof is the approver's own signature.
-    pub signed_votes: u64,
-    /// Votes for which there is only the gate's word.
-    pub attested_votes: u64,
-    /// Contents and results that were there, and matched their digests.
-    pub values: u64,
-}
-
-/// A vote that verified against the key that its approver had at the time.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct CheckedVote {
-    /// Its request. A freeze has none.
-    pub request: Option<RequestId>,
-    /// The decision.
-    pub act: Act,
-    /// Whose it is.
-    pub approver: String,
-    /// The scheme of its proof.
-    pub scheme: String,
-    /// Whether that proof is the approver's own signature, rather than the gate's attestation.
-    pub own_signature: bool,
-}
+use crate::{effects::gate::Gate, error::Error};
 
 /// Checks that each chain is whole and ends at the checkpoint, that each vote is by an approver of
 /// its time, and that nothing was approved or claimed without its quorum.
@@ -96,8 +23,8 @@ pub struct CheckedVote {
 pub struct Audit<'a> {
     keys: Vec<PublicKey>,
     earlier: Vec<SignedCheckpoint>,
-    pub(super) verifiers: Vec<Box<dyn Verifier>>,
-    pub(super) on_vote: Box<dyn FnMut(CheckedVote) + Send + 'a>,
+    verifiers: Vec<Box<dyn Verifier>>,
+    on_vote: Box<dyn FnMut(CheckedVote) + Send + 'a>,
     progress: Box<dyn FnMut(u64, u64) + Send + 'a>,
 }
 
@@ -163,13 +90,14 @@ impl<'a> Audit<'a> {
             let mut chain = self.chain(subject, *end);
             for number in 1..=end.count() {
                 let row = lines.next()?.map(|line| parse(line.as_bytes())).transpose();
-                let checked = row.and_then(|row| rules.check(&mut self, &mut chain, subject, row));
+                let checked =
+                    row.and_then(|row| rules.check(&mut chain, subject, row, &mut self.on_vote));
                 checked.map_err(|fault| bad_row(subject, number, Some(lines.number), fault))?;
                 if number % BATCH == 0 {
                     (self.progress)(rules.report.rows, ends.rows());
                 }
             }
-            rules.end_chain(subject, chain)?;
+            end_chain(&mut rules, subject, chain)?;
             last = (subject, end.count());
         }
         match lines.next()? {
@@ -186,15 +114,15 @@ impl<'a> Audit<'a> {
     /// Checks a gate's store in place, with its values. Whoever can write that store could have
     /// rewritten it whole: only an [earlier checkpoint](Self::since) shows that.
     pub async fn store(mut self, gate: &Gate) -> Result<Report, AuditError> {
-        let ends = gate.ends().await?;
+        let ends = rows::ends(gate).await?;
         let mut rules = self.begin(&ends)?;
         for (subject, end) in &ends.chains {
             let (mut chain, mut number) = (self.chain(subject, *end), 0);
             while number < end.count() {
-                let entries = gate.entries(subject, number, end.count()).await?;
+                let entries = rows::entries(gate, subject, number, end.count()).await?;
                 let mut rows =
                     Vec::from_iter(entries.iter().map_while(|entry| parse(&entry.bytes).ok()));
-                gate.add_values(subject, &mut rows, ends.at).await?;
+                rows::add_values(gate, subject, &mut rows, ends.at).await?;
                 // Whatever stopped the batch short is reported after the rows before it.
                 let unreadable = entries.get(rows.len()).map(|entry| parse(&entry.bytes).map(Some));
                 let missing = entries.is_empty().then_some(Ok(None));
@@ -202,20 +130,15 @@ impl<'a> Audit<'a> {
                     rows.into_iter().map(|row| Ok(Some(row))).chain(unreadable).chain(missing)
                 {
                     number += 1;
-                    row.and_then(|row| rules.check(&mut self, &mut chain, subject, row))
+                    row.and_then(|row| rules.check(&mut chain, subject, row, &mut self.on_vote))
                         .map_err(|fault| bad_row(subject, number, None, fault))?;
                 }
                 (self.progress)(rules.report.rows, ends.rows());
             }
-            rules.end_chain(subject, chain)?;
+            end_chain(&mut rules, subject, chain)?;
             // A head that was set back leaves rows beyond it; a commit since then moves the head too.
-            if !gate
-                .0
-                .store
-                .log(&subject.to_string(), number, 1)
-                .await
-                .map_err(Error::from)?
-                .is_empty()
+            let beyond = gate.store().log(&subject.to_string(), number, 1).await;
+            if !beyond.map_err(Error::from)?.is_empty()
                 && gate.chains().await?.get(subject) == Some(end)
             {
                 return Err(bad_row(
@@ -229,7 +152,7 @@ impl<'a> Audit<'a> {
         Ok(rules.report)
     }
 
-    fn begin(&self, ends: &Ends) -> Result<Rules, AuditError> {
+    fn begin(&mut self, ends: &Ends) -> Result<Rules, AuditError> {
         for earlier in &self.earlier {
             earlier.verify(&self.keys).map_err(|fault| {
                 AuditError::checkpoint(format!(
@@ -252,7 +175,7 @@ impl<'a> Audit<'a> {
                 ));
             }
         }
-        Ok(Rules::new(ends))
+        Ok(Rules::new(&ends.gate, ends.at, std::mem::take(&mut self.verifiers)))
     }
 
     fn chain(&self, subject: &Subject, end: Checkpoint) -> pawl_receipts::Verifier {
@@ -263,13 +186,21 @@ impl<'a> Audit<'a> {
     }
 }
 
+fn end_chain(
+    rules: &mut Rules,
+    subject: &Subject,
+    chain: pawl_receipts::Verifier,
+) -> Result<(), AuditError> {
+    rules.end_chain();
+    chain
+        .finish()
+        .map(drop)
+        .map_err(|broken| bad_row(subject, broken.row, None, broken.fault.to_string()))
+}
+
 fn parse(json: &[u8]) -> Result<Row, String> {
     serde_json::from_slice(json)
         .map_err(|error| format!("it cannot be read: {:.300}", error.to_string()))
-}
-
-pub(super) fn bad_row(subject: &Subject, row: u64, line: Option<u64>, fault: String) -> AuditError {
-    AuditError::Row { subject: subject.clone(), row, line, fault }
 }
 
 impl fmt::Debug for Audit<'_> {

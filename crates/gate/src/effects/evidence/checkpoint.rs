@@ -5,16 +5,16 @@ use std::{
     io::{BufRead, Read},
 };
 
+use pawl_protocol::{
+    format::Active,
+    json::canonical,
+    model::Subject,
+    ssh::{PrivateKey, PublicKey, SshError},
+};
 use pawl_receipts::{Checkpoint, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use super::AuditError;
-use crate::{
-    Subject,
-    effects::records::Active,
-    ssh::{PrivateKey, PublicKey, SshError},
-    stored::canonical,
-};
+use super::failure::AuditError;
 
 /// The namespace in which the RFC 8785 form of a checkpoint is signed.
 pub const NAMESPACE: &str = "pawl-checkpoint";
@@ -38,7 +38,7 @@ impl Ends {
         at: Timestamp,
         chains: BTreeMap<Subject, Checkpoint>,
     ) -> Self {
-        let format = if active.features.is_empty() { 1 } else { FORMAT };
+        let format = if active.is_marked() { FORMAT } else { 1 };
         Self { format, gate: active.gate, at, chains }
     }
 

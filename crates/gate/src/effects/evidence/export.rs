@@ -2,25 +2,21 @@
 
 use std::{fmt, io::Write};
 
-use pawl_receipts::Timestamp;
-use pawl_store::{LogEntry, Read};
-use serde_json::Value;
-
-use super::checkpoint::{Ends, SignedCheckpoint};
-use crate::{
-    Content, Error, Gate, Subject,
-    effects::{
-        journal::{Event, Row, result_digest},
-        records::{content_key, result_key},
-        tx::timestamp,
-    },
+use pawl_protocol::{
+    format::Row,
     ssh::{PrivateKey, SshError},
-    stored::{decode, digest_of, encode, load},
     text::visible_json,
 };
 
-/// Rows at a time. With values, each can bring 2 MiB.
-pub(super) const BATCH: u64 = 32;
+use super::{
+    checkpoint::SignedCheckpoint,
+    rows::{self, BATCH},
+};
+use crate::{
+    effects::gate::Gate,
+    error::Error,
+    stored::{decode, encode},
+};
 
 /// Why an export is incomplete.
 #[derive(Debug, thiserror::Error)]
@@ -78,7 +74,7 @@ impl<'a> Export<'a> {
         gate: &Gate,
         mut out: impl Write,
     ) -> Result<SignedCheckpoint, ExportError> {
-        let signed = SignedCheckpoint::sign(gate.ends().await?, self.key)?;
+        let signed = SignedCheckpoint::sign(rows::ends(gate).await?, self.key)?;
         let [start, between, end] =
             if self.as_array { ["[\n", ",\n", "\n]\n"] } else { ["", "\n", "\n"] };
         // Others' text is escaped so that it means the same, and is safe on a terminal.
@@ -90,15 +86,15 @@ impl<'a> Export<'a> {
         for (subject, end) in &ends.chains {
             let stream = subject.to_string();
             for after in (0..end.count()).step_by(BATCH as usize) {
-                let mut rows = Vec::new();
-                for entry in gate.entries(subject, after, end.count()).await? {
+                let mut rows = Vec::<Row>::new();
+                for entry in rows::entries(gate, subject, after, end.count()).await? {
                     rows.push(decode(&stream, &format!("row {}", entry.seq), &entry.bytes)?);
                 }
                 if self.with_values {
-                    gate.add_values(subject, &mut rows, ends.at).await?;
+                    rows::add_values(gate, subject, &mut rows, ends.at).await?;
                 }
                 for mut row in rows {
-                    drop_expired(&mut row, ends.at);
+                    row.drop_expired(ends.at);
                     put(between, &encode(&row))?;
                     written += 1;
                 }
@@ -114,84 +110,5 @@ impl<'a> Export<'a> {
 impl fmt::Debug for Export<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Export").field("with_values", &self.with_values).finish_non_exhaustive()
-    }
-}
-
-fn drop_expired(row: &mut Row, now: Timestamp) {
-    for expired in row
-        .input
-        .events
-        .iter()
-        .filter_map(Event::artifact)
-        .filter(|cited| cited.retain_until <= now)
-    {
-        row.artifacts.retain(|artifact| digest_of(artifact) != expired.digest);
-    }
-}
-
-impl Gate {
-    pub(super) async fn ends(&self) -> Result<Ends, Error> {
-        let chains = self.chains().await?;
-        let (_, active) = self.active().await?;
-        Ok(Ends::new(active, timestamp(self.0.store.now().await?)?, chains))
-    }
-
-    /// The next batch, short of row `end` + 1: later rows are not this checkpoint's.
-    pub(super) async fn entries(
-        &self,
-        subject: &Subject,
-        after: u64,
-        end: u64,
-    ) -> Result<Vec<LogEntry>, Error> {
-        let last = end.min(after + BATCH);
-        let mut entries =
-            self.0.store.log(&subject.to_string(), after, (last - after) as usize).await?;
-        entries.retain(|entry| entry.seq <= last);
-        Ok(entries)
-    }
-
-    /// Adds each request's content to the row that made it, and each result to the row that names it.
-    pub(super) async fn add_values(
-        &self,
-        subject: &Subject,
-        rows: &mut [Row],
-        now: Timestamp,
-    ) -> Result<(), Error> {
-        let stream = subject.to_string();
-        let read = rows.iter().flat_map(|row| &row.input.events).fold(
-            Read::new().stream(&stream),
-            |read, event| match event {
-                Event::Requested { statement } => {
-                    read.record(&stream, content_key(&statement.request))
-                }
-                Event::Learnt { request, result: Some(_), .. } => {
-                    read.record(&stream, content_key(request)).record(&stream, result_key(request))
-                }
-                _ => read,
-            },
-        );
-        let view = self.0.store.read(&read).await?;
-        for row in rows {
-            for event in &row.input.events {
-                match event {
-                    Event::Requested { statement } if now < statement.retain_until => {
-                        row.content = load(&view, &stream, &content_key(&statement.request))?;
-                    }
-                    Event::Learnt { request, result: Some(digest), artifact, .. }
-                        if now < artifact.retain_until =>
-                    {
-                        let content: Option<Content> = load(&view, &stream, &content_key(request))?;
-                        let result: Option<Value> = load(&view, &stream, &result_key(request))?;
-                        // A late answer may have replaced it since.
-                        let salted = content.zip(result).filter(|(content, result)| {
-                            result_digest(&content.salt, result) == *digest
-                        });
-                        row.output = salted.map(|(content, result)| serde_json::json!({ "salt": content.salt, "result": result }));
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
     }
 }

@@ -6,8 +6,11 @@
 mod audit;
 mod checkpoint;
 mod export;
-mod rules;
+mod failure;
+mod rows;
 
-pub use audit::{Audit, AuditError, CheckedVote, Report};
+pub use audit::Audit;
 pub use checkpoint::{NAMESPACE, SignedCheckpoint};
 pub use export::{Export, ExportError};
+pub use failure::AuditError;
+pub use pawl_protocol::audit::{CheckedVote, Report};

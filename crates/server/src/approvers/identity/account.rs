@@ -3,7 +3,8 @@
 //! The first release refuses an account with a member that it does not know. So which passkeys can be
 //! backed up is in a record beside it, and servers of both releases can share a store.
 
-use pawl_gate::{Error, Gate, Refusal};
+use pawl_gate::{Error, Gate};
+use pawl_protocol::reason::Reason;
 use pawl_receipts::Digest;
 use pawl_store::{Commit, CommitError, Read, Store};
 use serde::{Deserialize, Serialize};
@@ -119,10 +120,10 @@ impl Approver {
             .map(|account| Account::decode(account, view.record(&stream, BACKUP_ELIGIBLE)));
         let stored = stored.transpose().map_err(|cause| {
             tracing::error!(stream, %cause, "an account is damaged, or was written by a newer version");
-            Refusal::new("UNAVAILABLE", "your account cannot be read; the server's log says why")
+            Reason::Unavailable.because("your account cannot be read; the server's log says why")
         })?;
         if stored.as_ref().is_some_and(|account| account.since > self.since) {
-            return refuse("UNAUTHENTICATED", "the policy has just changed; log in again");
+            return refuse(Reason::Unauthenticated, "the policy has just changed; log in again");
         }
         let (account, now) = (stored.filter(|it| it.since == self.since), view.now());
         let mut account = account.unwrap_or(Account { since: self.since, ..Account::default() });
@@ -187,7 +188,7 @@ impl Account {
             || self.passkeys.iter().any(|it| it.certificate.voucher.link_key() == key)
         {
             return refuse(
-                "LINK_USED",
+                Reason::LinkUsed,
                 "that voucher was lodged before; run pawl enroll for a new link",
             );
         }
@@ -202,18 +203,18 @@ impl Account {
 
     pub(crate) fn unknown_link() -> Refused {
         let why = "this link is incomplete, or no longer good; run pawl enroll for a new one";
-        Refusal::new("LINK_UNKNOWN", why).into()
+        Reason::LinkUnknown.because(why).into()
     }
 
     /// The link with this key, if it can still enrol a passkey.
     pub(crate) fn link(&mut self, key: &str, now_ms: i64) -> Outcome<&mut Link> {
         let (reason, what) = match self.links.iter_mut().find(|link| link.voucher.link_key() == key)
         {
-            Some(link) if link.used => ("LINK_USED", "has been used"),
-            Some(link) if now_ms >= link.expires_ms => ("LINK_EXPIRED", "has expired"),
+            Some(link) if link.used => (Reason::LinkUsed, "has been used"),
+            Some(link) if now_ms >= link.expires_ms => (Reason::LinkExpired, "has expired"),
             Some(_) if self.passkeys.len() >= MAX_PASSKEYS => {
                 return refuse(
-                    "TOO_MANY_PASSKEYS",
+                    Reason::TooManyPasskeys,
                     "you have 20 passkeys; remove one under Settings first",
                 );
             }
@@ -230,7 +231,7 @@ impl Account {
         now_ms: i64,
     ) -> Outcome<()> {
         if self.passkey(&certificate.credential.id).is_some() {
-            return refuse("INVALID_INPUT", "that passkey is enrolled already");
+            return refuse(Reason::InvalidInput, "that passkey is enrolled already");
         }
         self.passkeys.push(Passkey {
             certificate,
@@ -254,7 +255,7 @@ impl Account {
     pub(crate) fn spend(&mut self, Fresh { digest, expires_ms }: Fresh) -> Outcome<()> {
         if self.spent.iter().any(|(spent, _)| *spent == digest) {
             return refuse(
-                "CEREMONY_USED",
+                Reason::CeremonyUsed,
                 "that ceremony has been used, so nothing was done; each needs a new one",
             );
         }
@@ -267,13 +268,13 @@ impl Account {
         for passkey in self.passkeys.iter_mut().filter(|it| *it.certificate.credential.id == *id) {
             if passkey.counter > 0 && state.counter <= passkey.counter {
                 return refuse(
-                    "BAD_PROOF",
+                    Reason::BadProof,
                     "the passkey's counter went back, as a copy's would; if that happens again, remove it and enrol anew",
                 );
             }
             if passkey.is_backup_eligible.is_some_and(|known| known != state.is_backup_eligible) {
                 return refuse(
-                    "BAD_PROOF",
+                    Reason::BadProof,
                     "the passkey now says otherwise about whether it can be backed up, as a copy might; run pawl enroll for a new one, and remove this one",
                 );
             }

@@ -1,6 +1,7 @@
 //! Challenges that any server on the store can check, and that cost no write until they are used.
 
-use pawl_gate::{Refusal, Vote};
+use pawl_gate::Vote;
+use pawl_protocol::reason::Reason;
 use pawl_receipts::Digest;
 use pawl_store::{Commit, Read, Store};
 use ring::hmac;
@@ -76,17 +77,17 @@ impl Seal {
             .split_last_chunk::<32>()
             .filter(|(body, tag)| hmac::verify(&self.0, body, *tag).is_ok())
             .and_then(|(body, _)| body.get(32..)?.first_chunk())
-            .ok_or_else(|| Refusal::new("BAD_PROOF", "it answers no challenge of this gate's"))?;
+            .ok_or_else(|| Reason::BadProof.because("it answers no challenge of this gate's"))?;
         let expires_ms = i64::from_be_bytes(*expiry);
         if !purpose.opens(challenge) {
             return refuse(
-                "CEREMONY_MISMATCH",
+                Reason::CeremonyMismatch,
                 "that ceremony was made for another request or operation, so nothing was done",
             );
         }
         if now_ms >= expires_ms {
             return refuse(
-                "CEREMONY_EXPIRED",
+                Reason::CeremonyExpired,
                 "that ceremony took too long, so nothing was done; try again",
             );
         }

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use pawl_gate::{
-    Answer, Gate, Refusal,
+    Answer, Gate,
     ssh::{PrivateKey, PublicKey, SshError},
 };
+use pawl_protocol::reason::Reason;
 use pawl_receipts::{Timestamp, ssh::require_presence};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -88,27 +89,24 @@ impl Voucher {
 
     async fn try_lodge(&self, gate: &Gate) -> Outcome<Timestamp> {
         let id = gate.overview().await?.gate;
-        self.require_gate(&id).map_err(|fault| Refusal::new("NOT_AN_APPROVER", fault))?;
+        self.require_gate(&id).map_err(|fault| Reason::NotAnApprover.because(fault))?;
         let Some(approver) = Approver::with_handle(gate, &id, &handle(&id, &self.approver)).await?
         else {
             return refuse(
-                "NOT_AN_APPROVER",
+                Reason::NotAnApprover,
                 "the voucher is for no approver of this gate's active policy",
             );
         };
         self.verify(&approver.key).and_then(|()| require_presence(&self.signature)).map_err(
             |cause| {
-                Refusal::new(
-                    "BAD_PROOF",
-                    format!("the voucher is not {}'s: {cause}", approver.name),
-                )
+                Reason::BadProof.because(format!("the voucher is not {}'s: {cause}", approver.name))
             },
         )?;
         let lodged = approver.amend(gate, |account, now| {
             account.invite(Link { voucher: self.clone(), expires_ms: now + LIFE_MS, used: false })
         });
         Timestamp::from_unix_ms(lodged.await?)
-            .or_else(|_| refuse("UNAVAILABLE", "the store's clock is broken"))
+            .or_else(|_| refuse(Reason::Unavailable, "the store's clock is broken"))
     }
 
     pub(crate) fn approver(&self) -> &str {
@@ -154,7 +152,7 @@ impl Opened {
 
     pub(crate) fn certify(&self, voucher: Voucher, credential: Credential) -> Outcome<Certificate> {
         let signature = (self.key.sign(passkey::NAMESPACE, &passkey::message(&credential)))
-            .map_err(|cause| Refusal::new("UNAVAILABLE", cause.to_string()))?;
+            .map_err(|cause| Reason::Unavailable.because(cause.to_string()))?;
         Ok(Certificate { voucher, credential, signature })
     }
 }

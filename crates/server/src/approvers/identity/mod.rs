@@ -16,7 +16,8 @@ pub(crate) mod webauthn;
 use std::ops::Deref;
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use pawl_gate::{Answer, Refusal};
+use pawl_gate::Answer;
+use pawl_protocol::reason::Reason;
 use ring::rand::{SecureRandom, SystemRandom};
 use serde::{Deserialize, Serialize};
 
@@ -53,7 +54,7 @@ pub(crate) fn text(bytes: &[u8]) -> String {
 
 pub(crate) fn random<const N: usize>() -> Answer<[u8; N]> {
     let mut bytes = [0; N];
-    let failed = |_| Refusal::new("UNAVAILABLE", "the system's random source failed");
+    let failed = |_| Reason::Unavailable.because("the system's random source failed");
     SystemRandom::new().fill(&mut bytes).map(|()| bytes).map_err(failed)
 }
 

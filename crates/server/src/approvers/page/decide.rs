@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use axum::Json;
-use pawl_gate::{Act, Draft, Refusal, RequestId, Status, Vote};
+use pawl_gate::{Act, Draft, RequestId, Status, Vote};
+use pawl_protocol::reason::Reason;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -29,9 +30,9 @@ pub(super) struct Decision {
     /// A freeze has neither a request nor a draft.
     #[serde(default)]
     request: Option<RequestId>,
-    /// The earlier call that the screen warned of.
-    #[serde(default)]
-    repeats: Option<RequestId>,
+    /// A page of the first release sends this, which the digest now binds.
+    #[serde(default, rename = "repeats")]
+    _repeats: Option<RequestId>,
     /// As JSON text, which no script has had the chance to round.
     #[serde(default)]
     draft: Option<String>,
@@ -48,31 +49,26 @@ pub(super) async fn start(viewer: Viewer, Body(decision): Body<Decision>) -> Out
 }
 
 pub(super) async fn finish(viewer: Viewer, Body(decision): Body<Decision>) -> Outcome<Json<Value>> {
-    let (Viewer { desk, approver, .. }, Decision { vote, request, repeats, draft, assertion }) =
+    let (Viewer { desk, approver, .. }, Decision { vote, request, draft, assertion, .. }) =
         (&viewer, decision);
     let Some(assertion) = assertion else {
-        return refuse("BAD_PROOF", "each decision needs a ceremony with your passkey");
+        return refuse(Reason::BadProof, "each decision needs a ceremony with your passkey");
     };
     let draft = draft.as_deref().map(serde_json::from_str::<Draft>).transpose();
-    let draft = draft.map_err(|_| Refusal::new("INVALID_INPUT", "the draft cannot be read"))?;
+    let draft = draft.map_err(|_| Reason::InvalidInput.because("the draft cannot be read"))?;
     let (gate, purpose) = (&desk.gate, Purpose::vote(&vote));
     let passkey =
         approver.amend(gate, |account, now| desk.hear(account, &assertion, purpose, now)).await?;
     let signed = passkey.prove(vote, &assertion);
     let request = match (request, draft) {
-        (Some(id), None) => {
-            if signed.vote.act == Act::Approve {
-                gate.request(&id).await??.require_repeats(repeats.as_ref())?;
-            }
-            gate.decide(&id, &signed).await??
-        }
+        (Some(id), None) => gate.decide(&id, &signed).await??,
         (None, Some(draft)) => gate.submit(&draft, &signed).await??,
         (None, None) => {
             gate.freeze(&signed).await??;
             return Ok(Json(json!({ "location": "/settings" })));
         }
         (Some(_), Some(_)) => {
-            return refuse("INVALID_INPUT", "give a request or a draft, not both");
+            return refuse(Reason::InvalidInput, "give a request or a draft, not both");
         }
     };
     if request.status == Status::Approved && signed.vote.act == Act::Approve {

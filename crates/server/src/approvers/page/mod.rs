@@ -13,6 +13,8 @@ use axum::{
 };
 pub(super) use views::entry::problem;
 
+use pawl_protocol::reason::Reason;
+
 use super::{Desk, refuse};
 
 pub(super) fn routes() -> Router<Arc<Desk>> {
@@ -45,5 +47,5 @@ pub(super) fn routes() -> Router<Arc<Desk>> {
             asset("text/javascript; charset=utf-8", include_str!("assets/live.js")),
         )
         .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))
-        .fallback(async || refuse::<()>("NOT_FOUND", "there is no such page"))
+        .fallback(async || refuse::<()>(Reason::NotFound, "there is no such page"))
 }

@@ -11,7 +11,7 @@ use axum::{
     },
     response::{IntoResponse, Redirect},
 };
-use pawl_gate::Refusal;
+use pawl_protocol::reason::Reason;
 use pawl_receipts::Digest;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -76,14 +76,14 @@ impl FromRequestParts<Arc<Desk>> for Viewer {
             }
         }
         refuse(
-            "UNAUTHENTICATED",
+            Reason::Unauthenticated,
             "you are not logged in; reload the page, and log in with your passkey",
         )
     }
 }
 
 fn bad_proof(fault: &str) -> Refused {
-    Refused(Refusal::new("BAD_PROOF", format!("the ceremony does not hold: {fault}")))
+    Refused(Reason::BadProof.because(format!("the ceremony does not hold: {fault}")))
 }
 
 impl Desk {
@@ -163,8 +163,7 @@ fn ids(account: &Account) -> Vec<&Bytes> {
 }
 
 fn stranger() -> Refused {
-    Refused(Refusal::new(
-        "NOT_AN_APPROVER",
+    Refused(Reason::NotAnApprover.because(
         "that passkey is not, or is no longer, an approver's; run pawl enroll for a new one",
     ))
 }

@@ -10,7 +10,8 @@ use std::{
 
 use jsonschema::{PatternOptions, Validator};
 use meter::{Metered, metered};
-use pawl_gate::{Answer, Refusal};
+use pawl_gate::Answer;
+use pawl_protocol::reason::Reason;
 use serde_json::Value;
 
 /// The steps that checking one call may take.
@@ -51,7 +52,7 @@ impl Schema {
             .flatten();
         let Some(validator) = thrifty.as_ref().or(self.validator.as_ref()) else {
             let why = "the tool's input schema is not valid, so its arguments cannot be checked";
-            return Err(Refusal::new("UPSTREAM_UNAVAILABLE", why));
+            return Err(Reason::UpstreamUnavailable.because(why));
         };
         let why = match metered(STEPS, || validator.is_valid(arguments)) {
             Some(true) => return Ok(()),
@@ -65,7 +66,7 @@ impl Schema {
                     .into()
             }
         };
-        Err(Refusal::new("INVALID_ARGUMENTS", why))
+        Err(Reason::InvalidArguments.because(why))
     }
 
     fn explain(&self, validator: &Validator<Metered>, arguments: &Value) -> String {

@@ -110,7 +110,7 @@ const ceremonies = {
   async decide(fields, act) {
     const reason = String(fields.get("reason") ?? "").trim() || null;
     const vote = { act, digest: fields.get("digest"), reason };
-    const decision = { vote, request: fields.get("request"), repeats: fields.get("repeats"), draft: fields.get("draft") };
+    const decision = { vote, request: fields.get("request"), draft: fields.get("draft") };
     const { assertion } = await sign(await post("/decisions/start", decision));
     location.replace((await post("/decisions", { ...decision, assertion })).location);
   },

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use maud::{Markup, html};
 use pawl_gate::Refusal;
+use pawl_protocol::reason::Reason;
 
 use super::{
     layout::{Screen, outside},
@@ -51,10 +52,10 @@ pub(in crate::approvers::page) async fn enroll(State(desk): State<Arc<Desk>>) ->
 
 /// A refusal, for a browser. Whoever must log in does so in place, and so keeps their address.
 pub(in crate::approvers) fn problem(desk: &Desk, refusal: &Refusal) -> Screen {
-    let title = match refusal.reason() {
-        "UNAUTHENTICATED" => return log_in(desk),
-        "NOT_FOUND" => "Not found",
-        "UNAVAILABLE" | "POLICY_NOT_ACTIVE" => "The gate is not ready",
+    let title = match Reason::of(refusal) {
+        Reason::Unauthenticated => return log_in(desk),
+        Reason::NotFound => "Not found",
+        Reason::Unavailable | Reason::PolicyNotActive => "The gate is not ready",
         _ => "Nothing was done",
     };
     let content = html! {

@@ -1,7 +1,8 @@
 //! Past requests, a page at a time, and the state of the receipt chains.
 
 use maud::{Markup, html};
-use pawl_gate::{Answer, Filter, Gate, Refusal, Status, Subject, text::visible};
+use pawl_gate::{Answer, Filter, Gate, Status, Subject, text::visible};
+use pawl_protocol::reason::Reason;
 use pawl_receipts::Checkpoint;
 use serde::Deserialize;
 
@@ -29,8 +30,7 @@ impl Search {
         let given = |field: &str| Some(field.trim().to_owned()).filter(|it| !it.is_empty());
         let status =
             given(&self.status).map(|name| serde_json::from_value(name.into())).transpose();
-        let status =
-            status.map_err(|_| Refusal::new("INVALID_INPUT", "there is no such status"))?;
+        let status = status.map_err(|_| Reason::InvalidInput.because("there is no such status"))?;
         let filter = status.into_iter().fold(Filter::new().limit(25), Filter::status);
         let filter = given(&self.agent).into_iter().fold(filter, Filter::agent);
         let filter = given(&self.subject)

@@ -80,7 +80,7 @@ pub(super) fn title(statement: &Statement) -> String {
 /// A request in a list. Its height never depends on what it holds.
 pub(super) fn row(request: &Request, now_ms: i64) -> Markup {
     let Request { id, statement, .. } = request;
-    let gist = statement.gist(request.content.as_ref());
+    let gist = pawl_protocol::show::gist(statement, request.content.as_ref());
     let more = if gist.chars().nth(160).is_some() { "…" } else { "" };
     html! {
         li id=(id) { a.row href=(request_path(id)) {

@@ -3,6 +3,7 @@
 use axum::extract::Path;
 use maud::{Markup, html};
 use pawl_gate::{Basis, Motion, Policy, Request, Status};
+use pawl_protocol::show::is_put_off;
 use serde::Deserialize;
 
 use super::{
@@ -83,6 +84,7 @@ fn repeat(request: &Request) -> Markup {
 
 fn step(what: &str) -> String {
     match what {
+        "restated" => "approvals voided, as the same call was made".into(),
         "approve" => "approval".into(),
         "reject" => "rejection".into(),
         "revoke" => "revocation".into(),
@@ -138,12 +140,11 @@ fn decision(request: &Request, me: &str, policy: &Policy, rolls_back: bool) -> M
     let (id, repeats) = (request.id.to_string(), request.repeats.as_ref().map(|it| &it.request));
     let version = format!(
         "{:?}",
-        (request.status, awaits_me, rolls_back, request.attempts, request.is_put_off(), repeats)
+        (request.status, awaits_me, rolls_back, request.attempts, is_put_off(request), repeats)
     );
     let fields = |label| {
         html! {
             input type="hidden" name="request" value=(id);
-            @if let Some(repeats) = repeats { input type="hidden" name="repeats" value=(repeats); }
             (reason(label, false))
         }
     };

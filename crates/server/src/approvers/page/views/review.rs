@@ -3,6 +3,7 @@
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::html;
 use pawl_gate::{Motion, text::visible_json};
+use pawl_protocol::reason::Reason;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -34,7 +35,7 @@ pub(in crate::approvers::page) async fn show(
         "did-not-happen" => Motion::resolve(wish.about.parse()?, false),
         "adopt" => Motion::adopt(wish.about),
         "thaw" => Motion::thaw(),
-        _ => return refuse("INVALID_INPUT", "that is no rollback, resolve, adopt or thaw"),
+        _ => return refuse(Reason::InvalidInput, "that is no rollback, resolve, adopt or thaw"),
     };
     // A form sends each line break as two characters, though its limit counts one.
     let (gate, reason) = (&viewer.desk.gate, wish.reason.trim().replace("\r\n", "\n"));

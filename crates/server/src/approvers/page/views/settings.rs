@@ -5,7 +5,8 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use maud::{Markup, html};
 use pawl_control::Adapter;
-use pawl_gate::{Gate, Overview, Refusal};
+use pawl_gate::{Gate, Overview};
+use pawl_protocol::reason::Reason;
 use pawl_receipts::Timestamp;
 
 use super::{
@@ -46,9 +47,8 @@ async fn scenario(
 ) -> Outcome<Markup> {
     let name = adapter.scenario();
     let state = gate.scenario(name).await??;
-    let slow = || {
-        Ok(Err(Refusal::new("TARGET_NOT_OBSERVED", "the target did not answer within 3 seconds")))
-    };
+    let slow =
+        || Ok(Err(Reason::TargetNotObserved.because("the target did not answer within 3 seconds")));
     let looked =
         tokio::time::timeout_at(deadline, gate.observe(name)).await.unwrap_or_else(|_| slow())?;
     let observed = looked.as_ref().ok().and_then(Option::as_ref);

@@ -1,0 +1,147 @@
+//! `[scenarios.NAME]`.
+
+use pawl_control::{Adapter, AdapterBuilder, AdapterError, Assessment, Field, Risk};
+use pawl_gate::{Scenario, Subject};
+use pawl_rules::ChangeRules;
+
+use crate::{
+    field,
+    mistakes::Found,
+    reader::{Node, Table, suggest},
+    reading::Reading,
+    rules::Rules,
+};
+
+impl<'a> Reading<'a> {
+    pub(crate) fn scenario(&mut self, node: &Node<'a>) -> Option<()> {
+        let table =
+            node.table(&["fields", "rules", "default_risk", "examples", "target", "approval"]);
+        let approval = self.approval(&table, &[Subject::Scenario(node.key.into())]);
+        let default_risk = table.get("default_risk").and_then(Node::risk).unwrap_or(Risk::Medium);
+        let (rules, examples) = (
+            Rules::of(&table),
+            table.tables_of("examples", &["field", "proposed", "values", "expect"]),
+        );
+
+        let tables = Vec::from_iter(table.members_of("fields").iter().map(field::table));
+        let read = Vec::from_iter(tables.iter().map(field::read));
+        let known = Vec::from_iter(
+            read.iter().zip(&tables).filter_map(|(field, table)| Some((field.as_ref()?, table))),
+        );
+        let target = self.target(&table, &known);
+        // Rules are checked against the fields, so a bad field would make good rules look bad.
+        let fields: Vec<Field> = read.iter().cloned().collect::<Option<_>>()?;
+        let compiled = rules.check(ChangeRules::compile(&fields, &rules.rules, default_risk))?;
+
+        self.note_corrections(node.key, compiled.corrections());
+
+        let builder = fields
+            .iter()
+            .cloned()
+            .fold(Adapter::builder(node.key), |builder, field| builder.field(field));
+        let policy = compiled.clone();
+        let adapter = match builder
+            .clone()
+            .policy_revision(compiled.revision())
+            .policy(move |change| policy.assess(change))
+        {
+            Ok(adapter) => adapter,
+            Err(fault) => return explain(&fault, &table, &known, &first_denial(builder, compiled)),
+        };
+        for example in &examples {
+            self.example(example, &adapter);
+        }
+        let scenario =
+            Scenario::new(adapter).approval(approval.reaching(rules.highest_risk(default_risk)));
+        let scenario = match target {
+            Some(target) => target.serve(scenario, node.key, &mut self.parts),
+            None => scenario,
+        };
+        self.amend(|policy| policy.scenario(scenario));
+        Some(())
+    }
+
+    fn example(&mut self, table: &Table<'_>, adapter: &Adapter) -> Option<()> {
+        let field_of = |node: &Node<'_>, name: &str| {
+            let help = || suggest(name, adapter.fields().iter().map(Field::name));
+            adapter
+                .field(name)
+                .or_else(|| node.mistake(format!("there is no field {name:?}"), help()))
+        };
+        let value_for = |field: &Field, node: &Node<'_>| {
+            let value = node.scalar()?;
+            node.check(
+                field.check(&value).map(|()| value),
+                "an example keeps within the field's bounds",
+            )
+        };
+        let mut values = adapter.initial_values().clone();
+        for member in table.members_of("values") {
+            values = values.with(member.key, value_for(field_of(&member, member.key)?, &member)?);
+        }
+        let (field, proposed, expect) = (
+            table.need("field", "\"NAME\""),
+            table.need("proposed", "a value"),
+            table.need("expect", "\"high\", or a denial's code"),
+        );
+        let field = field_of(field?, field?.text()?)?;
+        let (proposed, expected) = (value_for(field, proposed?)?, expect?.text()?);
+
+        let assessment = table.node.check(
+            adapter.assess(field.name(), values.get(field.name())?, &proposed, &values),
+            "check its values",
+        )?;
+        let verdict =
+            if assessment.allowed() { assessment.risk().as_str() } else { assessment.code() };
+        self.parts.examples += 1;
+        if verdict != expected {
+            let message = format!("this example expects {expected}, but the rules give {verdict}");
+            self.failed_examples.push(Found {
+                span: expect?.span(),
+                message,
+                help: format!("they say: {}", reasons(&assessment)),
+            });
+        }
+        Some(())
+    }
+}
+
+fn reasons(assessment: &Assessment) -> String {
+    Vec::from_iter(assessment.reasons()).join(" ")
+}
+
+/// What the rules say against the initial values, which building the adapter does not tell.
+fn first_denial(builder: AdapterBuilder, rules: ChangeRules) -> String {
+    let (tell, told) = std::sync::mpsc::channel();
+    drop(builder.try_policy(move |change| {
+        let assessment = rules.assess(change);
+        tell.send(assessment.clone())?;
+        Ok(assessment)
+    }));
+    told.try_iter().last().as_ref().map(reasons).unwrap_or_default()
+}
+
+fn explain(
+    fault: &AdapterError,
+    scenario: &Table<'_>,
+    fields: &[(&Field, &Table<'_>)],
+    why: &str,
+) -> Option<()> {
+    let Some((field, table)) = fields.iter().find(|(field, _)| Some(field.name()) == fault.field())
+    else {
+        let help = if fields.is_empty() {
+            "add a [scenarios.NAME.fields.NAME] table"
+        } else {
+            "rename it, or split it"
+        };
+        return scenario.is_clean.then(|| scenario.node.key_mistake(fault.rule(), help))?;
+    };
+    let help = format!(
+        "change the value or the rule; a rule about one field needs field = \"…\". They say: {why}"
+    );
+    table.mistake_at(
+        "initial",
+        format!("the rules deny the initial value of {}", field.name()),
+        help,
+    )
+}

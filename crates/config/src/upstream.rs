@@ -1,0 +1,173 @@
+//! `[upstreams.NAME]` and `[agents.NAME]`.
+
+use pawl_control::Risk;
+use pawl_gate::Subject;
+use pawl_receipts::Digest;
+use pawl_rules::CallRules;
+use pawl_server::{Access, Gateway};
+use pawl_targets::Upstream;
+
+use crate::{
+    reader::{Node, Table, suggest},
+    reading::Reading,
+    rules::Rules,
+    target::URL_HELP,
+};
+
+/// The gate's name for an upstream's tool, if it can have one.
+pub fn tool_subject(upstream: &str, tool: &str) -> Option<Subject> {
+    format!("tool/{upstream}_{tool}").parse().ok().filter(|_| !tool.is_empty())
+}
+
+impl<'a> Reading<'a> {
+    pub(crate) fn upstreams_and_agents(&mut self, file: &Table<'a>) {
+        let (scenarios, upstreams, agents) =
+            (file.members_of("scenarios"), file.members_of("upstreams"), file.members_of("agents"));
+        let mut access =
+            self.calls_per_minute.into_iter().fold(Access::new(), Access::calls_per_minute);
+        for upstream in &upstreams {
+            if scenarios.iter().any(|scenario| scenario.key == upstream.key) {
+                upstream.key_mistake::<()>(
+                    format!("a scenario is called {} too", upstream.key),
+                    "rename one, so that may_use can tell them apart",
+                );
+            }
+            access = self.gateway(upstream).into_iter().fold(access, Access::gateway);
+        }
+        let usable = Vec::from_iter(scenarios.iter().chain(&upstreams).map(|it| it.key));
+        for (name, (token, may_use)) in
+            agents.iter().filter_map(|node| Some((node.key, agent(node, &usable)?)))
+        {
+            access = access.agent(name, token, may_use);
+        }
+        self.parts.agents = agents.len();
+        match access.install(self.policy.clone()) {
+            Ok(policy) => self.policy = policy,
+            Err(error) => {
+                let table =
+                    if error.to_string().contains("token") { "agents" } else { "upstreams" };
+                file.mistake_at::<()>(table, error, "give each its own");
+            }
+        }
+    }
+
+    fn gateway(&mut self, node: &Node<'a>) -> Option<Gateway> {
+        let table = node.table(&[
+            "command",
+            "env",
+            "url",
+            "headers_env",
+            "timeout",
+            "wait",
+            "pass",
+            "gate",
+            "rules",
+            "approval",
+        ]);
+        if tool_subject(node.key, "t").is_none() || node.key.is_empty() {
+            return node.key_mistake(
+                "an upstream is named with letters, digits, _ and -",
+                "rename it: its tools appear as NAME_TOOL",
+            );
+        }
+        let named = |at: &Node<'a>, tool: &'a str| {
+            tool_subject(node.key, tool).or_else(|| {
+                at.key_mistake("NAME_TOOL has at most 128 of A-Za-z0-9_.-", "leave this tool out")
+            })
+        };
+        let gated = Vec::from_iter(
+            table
+                .members_of("gate")
+                .iter()
+                .filter_map(|tool| Some((named(tool, tool.key)?, tool.key, tool.risk()?))),
+        );
+        let passed = |item: &Node<'a>| match item.text()? {
+            tool if gated.iter().any(|(_, name, _)| *name == tool) => item.mistake(
+                format!("{tool} is under both pass and gate"),
+                "keep it under gate if it has any effect",
+            ),
+            tool => named(item, tool).map(|_| tool),
+        };
+        let passed = table
+            .get("pass")
+            .and_then(|node| node.each("[\"read_text_file\"]", passed))
+            .unwrap_or_default();
+        let approval = self
+            .approval(&table, &Vec::from_iter(gated.iter().map(|(subject, ..)| subject.clone())));
+        let wait = table.get("wait").and_then(|node| node.duration("1h")).unwrap_or_default();
+
+        let (tools, rules) = (
+            Vec::from_iter(passed.iter().copied().chain(gated.iter().map(|(_, tool, _)| *tool))),
+            Rules::of(&table),
+        );
+        let compiled = rules.check(CallRules::compile(&tools, &rules.rules));
+        let mut upstream = self.upstream(&table)?;
+        let compiled = compiled?;
+        let gated_tools = Vec::from_iter(gated.iter().map(|(_, tool, _)| *tool));
+        rules.check(compiled.require_reachable_risks(&gated_tools))?;
+        self.note_corrections(node.key, compiled.corrections());
+        if let Some(earlier) = self.earlier.upstreams.get(node.key) {
+            upstream = upstream.continuing(earlier);
+        }
+        self.parts.upstreams.insert(node.key.into(), upstream.clone());
+        let highest = gated.iter().map(|(.., risk)| *risk).fold(Risk::Low, Risk::max);
+        let approval = approval.reaching(rules.highest_risk(highest));
+        let gateway =
+            Gateway::new(node.key, upstream).rules(compiled).approval(approval).wait(wait);
+        Some(
+            gated.into_iter().fold(
+                passed.into_iter().fold(gateway, Gateway::pass),
+                |gateway, (_, tool, risk)| gateway.gate(tool, risk),
+            ),
+        )
+    }
+
+    fn upstream(&self, table: &Table<'a>) -> Option<Upstream> {
+        match (table.get("command"), table.get("url"), table.get("env"), table.get("headers_env")) {
+            (Some(command), None, env, None) => {
+                self.program(command, env, table.get("timeout")).map(Upstream::command)
+            }
+            (None, Some(url), None, _) => {
+                let timeout = table.get("timeout").and_then(|node| node.duration("1d"));
+                let mut upstream = timeout
+                    .into_iter()
+                    .fold(url.check(Upstream::url(url.text()?), URL_HELP)?, Upstream::timeout);
+                for header in table.members_of("headers_env") {
+                    upstream = header.check(
+                        upstream.header_from_env(header.key, header.variable()?),
+                        "write it like { Authorization = \"DOCS_AUTH\" }",
+                    )?;
+                }
+                Some(upstream)
+            }
+            _ if table.is_clean => table.node.key_mistake(
+                "an upstream is a command with its env, or a url with its headers_env",
+                "give exactly one of the two",
+            ),
+            _ => None,
+        }
+    }
+}
+
+fn agent<'a>(node: &Node<'a>, usable: &[&str]) -> Option<(Option<Digest>, Vec<&'a str>)> {
+    let table = node.table(&["token_sha256", "may_use"]);
+    let known = |name: &Node<'a>| {
+        let text = name.text()?;
+        let unknown = || {
+            name.mistake(
+                format!("there is no scenario or upstream {text:?}"),
+                suggest(text, usable.iter().copied()),
+            )
+        };
+        usable.contains(&text).then_some(text).or_else(unknown)
+    };
+    let digest = |node: &Node<'a>| {
+        node.check(
+            node.text()?.to_ascii_lowercase().parse(),
+            "give the digest that pawl token prints, and never the token",
+        )
+    };
+    let token = table.get("token_sha256").map(digest);
+    let may_use = table.need("may_use", "[\"release\"]")?.each("[\"release\"]", known)?;
+    Some((token.map_or(Some(None), |token| token.map(Some))?, may_use))
+}

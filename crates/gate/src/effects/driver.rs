@@ -1,0 +1,280 @@
+//! Takes a step on the store until it commits or is refused.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use pawl_protocol::{
+    context::Context,
+    fault::{Fault, Halt},
+    format::{
+        Active,
+        keys::{ACTIVE, GATE, TUNING},
+    },
+    model::{Detail, Request, Status},
+    reason::Reason,
+    refusal::Answer,
+    step::{Command, Decision, Step},
+};
+use pawl_store::{Read, Store, View};
+use tokio::sync::Notify;
+
+use super::{
+    locks::{StreamLock, StreamLocks},
+    memo::Memos,
+    policy::Policy,
+    reading::{self, Reading},
+    reload::{BRIEFLY, HeldPolicy, PATIENTLY},
+    rooms::Rooms,
+    setup::Setup,
+};
+use crate::{error::Error, stored::try_commit};
+
+/// Gives a refusal back as the function's answer.
+macro_rules! or_refuse {
+    ($answer:expr) => {
+        match $answer {
+            Ok(value) => value,
+            Err(refusal) => return Ok(Err(refusal)),
+        }
+    };
+}
+pub(super) use or_refuse;
+
+/// A store, and all that this process's tasks share about it. Cheap to clone.
+#[derive(Clone)]
+pub(super) struct Driver {
+    pub(super) shared: Arc<Shared>,
+    /// How much of a request its callers get.
+    pub(super) detail: Detail,
+}
+
+pub(super) struct Shared {
+    pub(super) store: Arc<dyn Store>,
+    pub(super) setup: Setup,
+    pub(super) policy: Arc<HeldPolicy>,
+    pub(super) locks: StreamLocks,
+    pub(super) memos: Memos,
+    pub(super) rooms: Rooms,
+    /// Wakes a dispatcher of this process.
+    pub(super) work: Notify,
+    /// Why this process's dispatcher cannot work, while it cannot.
+    pub(super) trouble: Mutex<Option<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stored {
+    Nothing,
+    Applied,
+    Conflict,
+}
+
+impl Driver {
+    pub(super) fn new(store: Arc<dyn Store>, policy: Arc<HeldPolicy>, setup: Setup) -> Self {
+        let shared = Shared {
+            store,
+            setup,
+            policy,
+            locks: StreamLocks::default(),
+            memos: Memos::default(),
+            rooms: Rooms::default(),
+            work: Notify::new(),
+            trouble: Mutex::default(),
+        };
+        Self { shared: Arc::new(shared), detail: Detail::Whole }
+    }
+
+    pub(super) fn with_detail(&self, detail: Detail) -> Self {
+        Self { shared: self.shared.clone(), detail }
+    }
+
+    pub(super) fn store(&self) -> &dyn Store {
+        &*self.shared.store
+    }
+
+    pub(super) fn setup(&self) -> &Setup {
+        &self.shared.setup
+    }
+
+    pub(super) fn policy(&self) -> Policy {
+        self.shared.policy.get()
+    }
+
+    pub(super) fn lease(&self) -> Duration {
+        Duration::from_millis(self.setup().process.lease_ms(&self.policy()).unsigned_abs())
+    }
+
+    pub(super) async fn read(&self, read: Read) -> Result<Reading, Error> {
+        Ok(Reading { view: self.store().read(&read).await?, read })
+    }
+
+    pub(super) async fn read_active(&self) -> Result<View, Error> {
+        Ok(self.store().read(&Read::new().record(GATE, ACTIVE).record(GATE, TUNING)).await?)
+    }
+
+    /// Which policy is in force by `view`, and this process's, which a quick reload may have made that.
+    pub(super) async fn policy_for(&self, view: &View) -> Result<(Policy, Active), Error> {
+        let active = reading::active(view)?;
+        self.shared.policy.follow(view, &active);
+        Ok((self.shared.policy.settled(BRIEFLY).await, active))
+    }
+
+    /// The same, for a caller that can do nothing without the active one, and so waits for a slow reload.
+    pub(super) async fn active_policy(
+        &self,
+        view: &View,
+    ) -> Result<Answer<(Policy, Active)>, Error> {
+        let (mut policy, active) = self.policy_for(view).await?;
+        if policy.digest() != active.policy {
+            policy = self.shared.policy.settled(PATIENTLY).await;
+        }
+        Ok(active.admits(&policy).map(|()| (policy, active)))
+    }
+
+    pub(super) fn context<'a>(
+        &'a self,
+        reading: &'a Reading,
+        active: &'a Active,
+        policy: &'a Policy,
+    ) -> Context<'a> {
+        let now_ms = reading.view.now();
+        let process = &self.setup().process;
+        Context { view: reading, now_ms, active, policy, process, detail: self.detail }
+    }
+
+    /// Takes a step that is the same under any policy.
+    pub(super) async fn take<'a, T>(
+        &self,
+        plan: impl Fn() -> Step<'a, T>,
+    ) -> Result<Answer<T>, Error> {
+        Ok(self.take_under(|_| plan()).await?.map(|(answer, _)| answer))
+    }
+
+    /// Takes the step that `plan` gives for this process's policy, and says which policy that was.
+    /// Only a step that needs the active policy waits for a reload, and it holds no stream meanwhile.
+    pub(super) async fn take_under<'a, T>(
+        &self,
+        plan: impl Fn(&Policy) -> Step<'a, T>,
+    ) -> Result<Answer<(T, Policy)>, Error> {
+        loop {
+            let policy = self.policy();
+            match self.take_in_turn(policy.clone(), &plan).await? {
+                Err(refusal) if *Reason::of(&refusal) == Reason::PolicyNotActive => {
+                    if self.shared.policy.settled(PATIENTLY).await.is(&policy) {
+                        return Ok(Err(refusal));
+                    }
+                }
+                answer => return Ok(answer),
+            }
+        }
+    }
+
+    /// A conflict means that another process has got somewhere, so contention is never an error.
+    async fn take_in_turn<'a, T>(
+        &self,
+        mut policy: Policy,
+        plan: &impl Fn(&Policy) -> Step<'a, T>,
+    ) -> Result<Answer<(T, Policy)>, Error> {
+        let mut step = plan(&policy);
+        let stream = step.subject().to_string();
+        let mut read = reading::with(Read::new(), step.reads(self.detail));
+        let lock = self.shared.locks.of(&stream);
+        let _turn = if step.writes() { Some(lock.turn.lock().await) } else { None };
+        if step.writes()
+            && let Some(answer) = self.try_memo(&step, &policy, &stream, &read, &lock).await?
+        {
+            return Ok(Ok((answer, policy)));
+        }
+        loop {
+            let reading = self.read(read).await?;
+            let active = reading::active(&reading.view)?;
+            let current = self.shared.policy.follow(&reading.view, &active);
+            if !current.is(&policy) {
+                step = plan(&current);
+                policy = current;
+            }
+            read = match step.decide(self.context(&reading, &active, &policy)) {
+                Ok(decision) => match self.apply(decision, &reading, &stream, &lock).await? {
+                    (Some(answer), Stored::Nothing | Stored::Applied) => {
+                        return Ok(Ok((answer, policy)));
+                    }
+                    _ => reading.read,
+                },
+                Err(Halt::Need(records)) => reading::with(reading.read, records),
+                Err(Halt::Refused(refusal)) => return Ok(Err(refusal)),
+                Err(Halt::Failed(fault)) => return Err(failure(fault)),
+            };
+        }
+    }
+
+    /// Tries the step on what this process's last commit left, with no read.
+    async fn try_memo<T>(
+        &self,
+        step: &Step<'_, T>,
+        policy: &Policy,
+        stream: &str,
+        read: &Read,
+        lock: &StreamLock,
+    ) -> Result<Option<T>, Error> {
+        let Some(memo) = self.shared.memos.take(stream, read) else { return Ok(None) };
+        let reading = memo.into_reading(stream, self.store().now().await?);
+        let active = reading::active(&reading.view)?;
+        let decision = step.decide(self.context(&reading, &active, policy));
+        let Some(decision) = decision.ok().filter(|it| it.answer.is_some()) else {
+            return Ok(None);
+        };
+        let (answer, stored) = self.apply(decision, &reading, stream, lock).await?;
+        Ok(answer.filter(|_| stored == Stored::Applied))
+    }
+
+    async fn apply<T>(
+        &self,
+        Decision { answer, writes, commands }: Decision<T>,
+        reading: &Reading,
+        stream: &str,
+        lock: &StreamLock,
+    ) -> Result<(Option<T>, Stored), Error> {
+        if writes.streams.is_empty() {
+            return Ok((answer, Stored::Nothing));
+        }
+        let commit = reading::fill(self.setup().commit(), writes, &reading.view);
+        if !try_commit(self.store(), &commit).await? {
+            return Ok((answer, Stored::Conflict));
+        }
+        self.shared.memos.note(stream, reading, &commit);
+        for command in commands {
+            match command {
+                Command::Announce(moved) => {
+                    let reason = moved.reason.as_ref().map(|reason| reason.as_str());
+                    tracing::info!(request = %moved.request, status = %moved.status, reason, "request moved");
+                    lock.changed.notify_waiters();
+                }
+                Command::Notify(request) => self.notify(&request),
+                Command::Dispatch => self.shared.work.notify_one(),
+            }
+        }
+        Ok((answer, Stored::Applied))
+    }
+
+    fn notify(&self, request: &Request) {
+        if request.status == Status::Unknown {
+            tracing::warn!(request = %request.id, reason = request.reason, "an effect's outcome is unknown");
+        }
+        // The commit stands whatever the hook does.
+        if let Some(hook) = &self.setup().on_attention
+            && catch_unwind(AssertUnwindSafe(|| hook(request, &self.policy()))).is_err()
+        {
+            tracing::error!(request = %request.id, "the attention hook panicked");
+        }
+    }
+}
+
+pub(super) fn failure(fault: Fault) -> Error {
+    match fault {
+        Fault::Engine(error) => Error::Engine(error),
+        Fault::Unreadable { stream, key, cause } => Error::Unreadable { stream, key, cause },
+        Fault::Loop(cause) => Error::Loop(cause),
+    }
+}

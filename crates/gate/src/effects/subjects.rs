@@ -1,0 +1,155 @@
+//! What agents may ask about, scenarios and tools, and the executors behind them.
+
+use std::{
+    fmt,
+    panic::AssertUnwindSafe,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+use futures_util::FutureExt;
+use pawl_control::{Adapter, Assessment, Cause, Risk, Values};
+use pawl_protocol::policy::{Approval, CallQuestion, ScenarioRules, ToolRules};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::executor::{Executor, Target};
+
+/// An executor, and what the gate knows about it.
+#[derive(Clone)]
+pub(super) struct Outlet {
+    pub(super) executor: Arc<dyn Executor>,
+    pub(super) target: Target,
+    pub(super) has_sessions: bool,
+    blind: Arc<AtomicBool>,
+}
+
+impl Outlet {
+    fn new(executor: impl Executor) -> Self {
+        Self {
+            target: executor.target(),
+            has_sessions: executor.session(false).is_some(),
+            executor: Arc::new(executor),
+            blind: Arc::default(),
+        }
+    }
+
+    /// The outlet for one attempt: on this process's own session, or else on a fresh one.
+    pub(super) fn for_attempt(&self, is_own: bool) -> Self {
+        let executor = self.executor.session(!is_own).unwrap_or_else(|| self.executor.clone());
+        Self { executor, ..self.clone() }
+    }
+
+    /// Whether the executor has said that it has nothing to show before an attempt, which spares
+    /// later effects a read.
+    pub(super) fn is_blind(&self) -> bool {
+        self.blind.load(Relaxed)
+    }
+
+    pub(super) async fn observe(&self) -> Result<Option<Values>, String> {
+        self.inspect(self.executor.observe()).await
+    }
+
+    pub(super) async fn interface(&self) -> Result<Option<Value>, String> {
+        self.inspect(self.executor.interface()).await
+    }
+
+    async fn inspect<T>(
+        &self,
+        call: impl Future<Output = Result<Option<T>, Cause>>,
+    ) -> Result<Option<T>, String> {
+        let seen = self.guarded(call).await?.map_err(|cause| cause.to_string())?;
+        self.blind.store(seen.is_none(), Relaxed);
+        Ok(seen)
+    }
+
+    /// Runs a call of the executor, or says why it gave no answer.
+    pub(super) async fn guarded<T>(&self, call: impl Future<Output = T>) -> Result<T, String> {
+        match timeout(self.target.timeout, AssertUnwindSafe(call).catch_unwind()).await {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(_)) => Err("the executor panicked".into()),
+            Err(_) => Err(format!("the executor gave no answer within {:?}", self.target.timeout)),
+        }
+    }
+}
+
+impl fmt::Debug for Outlet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.target.fmt(f)
+    }
+}
+
+/// Bounded settings that an agent may propose to change.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Scenario {
+    pub(super) rules: ScenarioRules,
+    pub(super) outlet: Option<Outlet>,
+}
+
+impl Scenario {
+    /// A scenario with no target: a change is done as soon as it is approved. When you change the
+    /// adapter's policy, change its [revision](pawl_control::AdapterBuilder::policy_revision) too.
+    pub fn new(adapter: Adapter) -> Self {
+        let rules = ScenarioRules { adapter, target: None, approval: Approval::new() };
+        Self { rules, outlet: None }
+    }
+
+    /// Where approved changes are carried out.
+    pub fn target(mut self, executor: impl Executor) -> Self {
+        let outlet = self.outlet.insert(Outlet::new(executor));
+        self.rules.target = Some(outlet.target.identity.clone());
+        self
+    }
+
+    /// Overrides the policy's terms of approval.
+    pub fn approval(mut self, approval: Approval) -> Self {
+        self.rules.approval = approval;
+        self
+    }
+}
+
+/// Something that an agent may ask to have called with JSON arguments.
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct Tool {
+    pub(super) rules: ToolRules,
+    pub(super) outlet: Outlet,
+}
+
+impl Tool {
+    /// A tool whose every call has this risk. A name has up to 128 of `A-Za-z0-9_.-`.
+    pub fn new(name: impl Into<String>, risk: Risk, executor: impl Executor) -> Self {
+        let outlet = Outlet::new(executor);
+        let rules = ToolRules {
+            name: name.into(),
+            target: outlet.target.identity.clone(),
+            approval: Approval::new(),
+            revision: format!("risk:{risk}"),
+            policy: Arc::new(move |_| {
+                Assessment::allow(risk, "Every call of this tool has this risk.")
+            }),
+        };
+        Self { rules, outlet }
+    }
+
+    /// Assesses each call instead. Code cannot be digested, so `revision` names this version of it.
+    /// The policy must be pure; a panic or a malformed assessment admits nothing.
+    pub fn policy(
+        mut self,
+        revision: impl fmt::Display,
+        policy: impl Fn(&CallQuestion<'_>) -> Assessment + Send + Sync + 'static,
+    ) -> Self {
+        self.rules.revision = format!("policy:{revision}");
+        self.rules.policy = Arc::new(policy);
+        self
+    }
+
+    /// Overrides the policy's terms of approval.
+    pub fn approval(mut self, approval: Approval) -> Self {
+        self.rules.approval = approval;
+        self
+    }
+}

@@ -1,0 +1,25 @@
+//! What the gate keeps on the store, and under which keys. All of it is JSON.
+//!
+//! | Stream | Key | Record |
+//! |---|---|---|
+//! | each subject | `head` | `Head` |
+//! | | `request/N` (listed) | [`Record`](crate::state::Record) |
+//! | | `request/N/content`, `/outline`, `/change`, `/result` | values, which can be erased |
+//! | | `open/AGENT/DIGEST` (listed) | the id of an open request |
+//! | a scenario | `detours` | `Detours` |
+//! | a tool | `lane/DIGEST`, `request/N/interface` | `Lane`, a digest |
+//! | `gate` | `active`, `policy`, `tenures`, `tuning` | [`Active`], the active policy's document, [`Tenures`], its tuning |
+//! | | `access`, `dismissed` | its [`Access`](crate::policy::Access), `Dismissed` |
+//! | `agent/NAME` | `head`, `id/REQUEST_ID`, `volume` | [`Quota`], `Binding`, when its allowance of bytes is whole again |
+//! | | `merged/REQUEST_ID` | `true`, if that id was bound to a request that was open already |
+//! | `processes` | `alive` | [`Alive`] |
+
+mod export;
+pub(crate) mod journal;
+pub mod keys;
+mod records;
+mod request;
+
+pub use journal::{Row, Transition};
+pub use records::{Active, Alive, Head, PRESENCE_MS, Quota, Tenures};
+pub(crate) use records::{Binding, Detours, Dismissed, Feature, Lane};

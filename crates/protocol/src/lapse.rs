@@ -1,0 +1,94 @@
+//! What time and other requests do to a request that nobody touches.
+//!
+//! Whoever first sees a lapse stores it, so a clock that jumps back revives nothing.
+
+use crate::{
+    access, authority,
+    model::{Kind, RequestId, Status},
+    reason::Reason,
+    repeat,
+    state::{Ending, Record, State},
+    transaction::{Lapse, Stop, Tx},
+    values,
+};
+
+/// How long a running dispatcher is given to pick a lapsed claim up.
+const GRACE_MS: i64 = 5_000;
+
+/// The request as it stands. No lapsed request gets past here, on any path.
+pub(crate) fn current(tx: &Tx<'_>, id: &RequestId) -> Result<Record, Stop> {
+    let record = tx.stored(id)?;
+    match find(tx, &record)? {
+        Some(lapse) => Err(Stop::Lapsed(id.clone(), lapse.into())),
+        None => Ok(record),
+    }
+}
+
+pub(crate) fn find(tx: &Tx<'_>, record: &Record) -> Result<Option<Lapse>, Stop> {
+    let is_overdue = record.state.due().is_some_and(|due| tx.now_ms() - due > GRACE_MS);
+    Ok(match record.state {
+        State::Pending => match why_never_sent(tx, record)? {
+            Some(ending) => Some(Lapse::Over(ending)),
+            None => repeat::untold(tx, record)?.map(Lapse::Repeats),
+        },
+        State::Ready { .. } => why_never_sent(tx, record)?.map(Lapse::Over),
+        State::InFlight { .. } | State::Recovering { .. } if is_overdue => Some(Lapse::Abandoned),
+        State::Restoring(_) if values::can_restore(tx) => Some(Lapse::Restorable),
+        _ => None,
+    })
+}
+
+/// Why no further attempt may be made, if none may.
+pub(crate) fn why_never_sent(tx: &Tx<'_>, record: &Record) -> Result<Option<Ending>, Stop> {
+    let statement = &record.statement;
+    let is_pending = matches!(record.state, State::Pending);
+    let stale = |reason, why| Ok(Some(Ending::new(Status::Stale, reason).saying(why)));
+    if statement.era != tx.head.era {
+        return Ok(Some(terms_changed()));
+    }
+    if is_pending
+        && baseline(tx, statement.kind, statement.about.as_ref())? != Some(statement.baseline)
+    {
+        let why = "what it was assessed against has changed since; ask again";
+        return stale(Reason::StaleBaseline, why);
+    }
+    if tx.now >= statement.expires_at {
+        let why = "it was not approved and sent in time; ask again";
+        return Ok(Some(Ending::new(Status::Expired, Reason::Expired).saying(why)));
+    }
+    if statement.kind.is_by_agent()
+        && !access::is_allowed(tx, &statement.requester, statement.created_at)?
+    {
+        return stale(Reason::NoAccess, "its agent may no longer use this");
+    }
+    if is_pending && authority::is_out_of_reach(tx, record)? {
+        return Ok(Some(out_of_reach()));
+    }
+    Ok(None)
+}
+
+pub(crate) fn terms_changed() -> Ending {
+    Ending::new(Status::Stale, Reason::PolicyChanged)
+        .saying("its policy or target has changed since; ask again")
+}
+
+pub(crate) fn out_of_reach() -> Ending {
+    Ending::new(Status::Cancelled, Reason::Revoked)
+        .saying("an approval was revoked, and too few approvers are left to pass it; ask again")
+}
+
+/// The state that a request of this kind is assessed against. It only ever rises.
+pub(crate) fn baseline(
+    tx: &Tx<'_>,
+    kind: Kind,
+    about: Option<&RequestId>,
+) -> Result<Option<u64>, Stop> {
+    Ok(match (kind, about) {
+        (Kind::Thaw, _) => Some(tx.active.switches),
+        (Kind::Resolve, Some(about)) => {
+            let effect = tx.stored(about)?;
+            (effect.status() == Status::Unknown).then_some(effect.history.doubts)
+        }
+        _ => Some(values::version(tx)),
+    })
+}

@@ -1,0 +1,33 @@
+#![doc = include_str!("../README.md")]
+
+mod access;
+pub mod audit;
+mod authority;
+pub mod bulk;
+pub mod context;
+pub mod fault;
+pub mod format;
+pub mod json;
+mod lane;
+mod lapse;
+mod lifecycle;
+pub mod model;
+pub mod policy;
+mod quota;
+pub mod rate;
+pub mod reason;
+pub mod refusal;
+mod repeat;
+mod rollback;
+mod session;
+pub mod show;
+#[cfg(feature = "ssh")]
+pub mod ssh;
+pub mod state;
+pub mod step;
+pub mod text;
+mod transaction;
+pub mod values;
+pub mod view;
+mod workflow;
+pub mod writes;

@@ -1,0 +1,85 @@
+//! What an executor is given, and what it can say of it.
+
+use pawl_control::{FieldChange, Values};
+use serde_json::Value;
+
+use super::id::RequestId;
+
+/// One attempt at what was approved.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Effect {
+    /// The request's id. It is unique within its gate and the same for every attempt, so it serves
+    /// as an idempotency key.
+    pub id: RequestId,
+    /// The attempt, from 1.
+    pub attempt: u32,
+    /// Who approved it.
+    pub approvers: Vec<String>,
+    /// What a scenario's effect moves: one field, unless its adapter one day opts in to more. Empty
+    /// for a call.
+    pub changes: Vec<FieldChange>,
+    /// A call's arguments: an object. Null for a scenario's effect.
+    pub arguments: Value,
+}
+
+impl Effect {
+    /// What it says about this effect that the target holds `observed`.
+    pub fn find_in(&self, observed: &Values) -> Finding {
+        if self.changes.is_empty() {
+            Finding::Unobservable
+        } else if self
+            .changes
+            .iter()
+            .all(|change| observed.get(&change.field) == Some(&change.after))
+        {
+            Finding::Happened(None)
+        } else {
+            self.drift_in(observed).map_or(Finding::Absent, Finding::Inconclusive)
+        }
+    }
+
+    /// In words, how `observed` differs from the values that the effect starts from, if it does.
+    pub fn drift_in(&self, observed: &Values) -> Option<String> {
+        self.changes.iter().find_map(|FieldChange { field, before, .. }| {
+            match observed.get(field) {
+                Some(held) if held == before => None,
+                Some(held) => Some(format!("the target holds {field} = {held}, not {before}")),
+                None => Some(format!("the target has no value for {field}")),
+            }
+        })
+    }
+}
+
+/// What came of sending an attempt.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Observation {
+    /// It happened, with this result for the agent.
+    Done(Option<Value>),
+    /// The tool answered with this error. For a scenario's effect that is an unknown outcome.
+    Errored(Value),
+    /// The target said, for this reason, that it did nothing. It is not tried again.
+    NoEffect(String),
+    /// The target no longer held the `before` values, so nothing was written.
+    Drift(String),
+    /// It provably never left, and never will. It is tried again, with growing pauses, until the
+    /// request expires.
+    NotSubmitted(String),
+    /// Anything else.
+    Unknown(String),
+}
+
+/// What a look at the target showed about an attempt.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Finding {
+    /// It happened, with this result for the agent.
+    Happened(Option<Value>),
+    /// It is not there. That is proof only if the target is fenced.
+    Absent,
+    /// There is no telling now, for this reason. The gate looks again later.
+    Inconclusive(String),
+    /// There is no way to look. Only a late answer or people can end it.
+    Unobservable,
+}

@@ -1,0 +1,62 @@
+//! Which change may be undone, and how risky that is.
+//!
+//! The control engine undoes a change only while nothing has moved since. But a later change that
+//! never landed, or an edited rule, moves the version and not the values. After such a detour, a
+//! rollback is a change of its own, which today's rules assess.
+
+use pawl_control::{Assessment, FieldChange};
+
+use crate::{
+    model::{Kind, RequestId, Status},
+    reason::Reason,
+    state::Record,
+    transaction::{Stop, Tx, refuse},
+    values,
+};
+
+/// Assesses undoing `done`, which takes these `changes`.
+pub(crate) fn assess(
+    tx: &Tx<'_>,
+    done: &Record,
+    changes: &[FieldChange],
+) -> Result<Assessment, Stop> {
+    let (id, risk) = (done.id(), done.statement.risk);
+    if values::is_untouched(tx, id)? {
+        return Ok(Assessment::allow(risk, "A rollback has the risk of its change."));
+    }
+    let is_latest = done.statement.kind == Kind::Change
+        && values::origin(tx, values::version(tx))? == done.statement.baseline + 1;
+    let ([change], true) = (changes, is_latest) else { return not_latest(tx, id, changes) };
+    let today = values::assess(tx, change)?;
+    let reasons = Vec::from_iter(today.reasons()).join(" ");
+    if !today.allowed() {
+        let message =
+            format!("today's rules forbid undoing {id}, with {}: {reasons:.400}", today.code());
+        return refuse(Reason::PolicyDenied, message);
+    }
+    Ok(match today.risk() > risk {
+        true => today,
+        false => Assessment::allow(risk, "A rollback has at least the risk of its change."),
+    })
+}
+
+/// Refuses unless it is the kind of request that could be undone.
+pub(crate) fn require_reversible(record: &Record) -> Result<(), Stop> {
+    let (id, kind, status) = (record.id(), record.statement.kind, record.status());
+    if matches!(kind, Kind::Call | Kind::Resolve | Kind::Thaw) || status != Status::Done {
+        let kind = kind.as_str();
+        let message =
+            format!("{id} is a {kind} that is {status}; only a change that is done rolls back");
+        return refuse(Reason::NotReversible, message);
+    }
+    Ok(())
+}
+
+fn not_latest<T>(tx: &Tx<'_>, id: &RequestId, changes: &[FieldChange]) -> Result<T, Stop> {
+    let mut message =
+        format!("only a scenario's latest change rolls back, once, and {id} is not that");
+    for FieldChange { field, after, .. } in changes {
+        message += &format!("; to go back, propose {} {field} {after}", tx.subject.name());
+    }
+    refuse(Reason::NotLatest, message)
+}

@@ -1,0 +1,57 @@
+//! A tool's interface, such as its JSON Schema, where that is known only at run time.
+
+use std::borrow::Cow;
+
+use pawl_receipts::Digest;
+
+use super::plan::Step;
+use crate::{
+    format::{journal::Event, keys},
+    model::{RequestId, Subject, id::unknown},
+    transaction::{Stop, Tx},
+};
+
+/// Notes the interface that a tool has now, and says whether that made waiting requests stale.
+pub fn declare_interface(tool: &Subject, interface: Digest) -> Step<'_, bool> {
+    Step::on(Cow::Borrowed(tool), move |tx| {
+        if !tx.policy()?.document.subjects.contains_key(tool) {
+            return Err(unknown(tool).into());
+        }
+        Ok(declare(tx, interface))
+    })
+    .writing("declare_interface")
+}
+
+/// Whether this is the interface that was last declared for the tool.
+pub fn is_declared(tool: &Subject, interface: Digest) -> Step<'_, bool> {
+    Step::on(Cow::Borrowed(tool), move |tx| Ok(tx.head.interface == Some(interface)))
+}
+
+/// Whether the interface that is `seen` just before an attempt is not the one that the call was
+/// asked for under. Two processes can see two at once, so a call that names its own is judged alone.
+pub(super) fn has_changed(tx: &mut Tx<'_>, id: &RequestId, seen: Digest) -> Result<bool, Stop> {
+    Ok(match tx.get::<Digest>(&keys::interface(id))? {
+        Some(own) => own != seen,
+        None => declare(tx, seen),
+    })
+}
+
+/// Gives whether it replaces another. The first is no change: nothing was approved under another.
+fn declare(tx: &mut Tx<'_>, interface: Digest) -> bool {
+    let last = tx.head.interface.replace(interface);
+    if last == Some(interface) {
+        return false;
+    }
+    tx.head.era += u64::from(last.is_some());
+    note_terms(tx);
+    last.is_some()
+}
+
+pub(super) fn note_terms(tx: &mut Tx<'_>) {
+    let terms = tx.context.policy.document.subjects.get(tx.subject);
+    tx.events.push(Event::Renewed {
+        era: tx.head.era,
+        generation: terms.map(|terms| terms.generation),
+        interface: tx.head.interface,
+    });
+}

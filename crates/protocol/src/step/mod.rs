@@ -1,0 +1,26 @@
+//! Every decision of the gate, as a [`Step`]. There is a file for each family.
+
+mod activate;
+mod carry;
+mod claim;
+mod clock;
+mod interface;
+mod motion;
+mod plan;
+mod propose;
+mod read;
+mod report;
+mod vote;
+
+pub use activate::{Activation, Candidate, activate};
+pub use claim::{Inspection, Next, Worker, approve_and_claim, is_live, next, renew};
+pub use clock::{SLACK_MS, rewind};
+pub use interface::{declare_interface, is_declared};
+pub use motion::{draft, submit};
+pub use plan::{Decision, Step};
+pub use propose::{Proposed, Proposing, propose, withdraw};
+pub use read::{ScenarioState, erase, own_request, request, result, result_bulk, scenario};
+pub use report::{Evidence, Sequel, report};
+pub use vote::{Voted, freeze, vote};
+
+pub use crate::transaction::Command;

@@ -1,0 +1,301 @@
+//! An agent's request: a change to a scenario, or a call of a tool.
+
+use std::borrow::Cow;
+
+use pawl_control::{Assessment, Change, FieldChange, Scalar};
+use serde_json::Value;
+
+use super::{carry, plan::Step, read};
+use crate::{
+    access,
+    context::Random,
+    format::{
+        Binding, Feature, Quota,
+        journal::Event,
+        keys::{self, HEAD},
+    },
+    lane, lapse,
+    lifecycle::{self, NewRequest},
+    model::{
+        Agent, CheckedIntent, Content, Kind, Outline, Request, RequestId, Status,
+        id::unknown,
+        intent::What,
+        order,
+        outline::{LARGE, shorten},
+    },
+    quota,
+    reason::Reason,
+    repeat, session, show,
+    state::{Ending, State},
+    transaction::{Stop, Tx, get, refuse},
+    values,
+};
+
+/// A proposal, and what the process knows beside it.
+#[derive(Debug, Clone, Copy)]
+pub struct Proposing<'a> {
+    /// What is asked, and by whom.
+    pub checked: &'a CheckedIntent<'a>,
+    /// For the request that it may become.
+    pub random: &'a Random,
+    /// Whether this process has a session with the tool, to which the call would belong.
+    pub has_session: bool,
+    /// At least this many of the agent's requests have ended, by a recent count.
+    pub ended: u64,
+}
+
+/// The request that answers a proposal.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Proposed {
+    /// The request.
+    pub request: Request,
+    /// Whether the agent had it open already, for the same thing. Then this proposal made no request
+    /// of its own, and the two have one effect between them.
+    pub is_merged: bool,
+}
+
+/// Where a proposal is looked up.
+#[derive(Clone)]
+struct Keys {
+    agent_stream: String,
+    /// In the subject's stream.
+    open: String,
+}
+
+/// Has policy assess what an agent asks for. One that asks again for what it has open gets that request.
+pub fn propose(input: Proposing<'_>) -> Step<'_, Proposed> {
+    let CheckedIntent { agent, intent, thing, .. } = input.checked;
+    let keys = Keys {
+        agent_stream: keys::agent_stream(agent.name()),
+        open: format!("{}{thing}", keys::open_prefix(Some(agent.name()))),
+    };
+    let Keys { agent_stream, open } = keys.clone();
+    let binding = intent.request_id.as_deref().map(keys::binding);
+    Step::on(Cow::Borrowed(&intent.subject), move |tx| take(tx, &input, &keys))
+        .reading([open].into_iter().chain(input.checked.call().map(keys::lane)))
+        .reading_in(&agent_stream, [HEAD.into()].into_iter().chain(binding))
+        .writing("propose")
+}
+
+fn take(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Proposed, Stop> {
+    let checked = input.checked;
+    if !tx.policy()?.document.subjects.contains_key(tx.subject) {
+        return Err(unknown(tx.subject).into());
+    }
+    if !access::is_allowed(tx, &checked.agent.0, tx.now)? {
+        let message =
+            format!("the policy does not let {} use {}", checked.agent.name(), tx.subject);
+        return refuse(Reason::NoAccess, message);
+    }
+    if let Some(replayed) = replay(tx, checked, &keys.agent_stream)? {
+        return Ok(replayed);
+    }
+    let own_id = checked.intent.request_id.as_deref();
+    let open = find_open(tx, checked, &keys.open)?;
+    let is_merged = open.is_some();
+    if let (Some(open), None) = (&open, own_id) {
+        return Ok(Proposed { request: open.clone(), is_merged });
+    }
+
+    let mut used: Quota = get(tx.context.view, &keys.agent_stream, HEAD)?.unwrap_or_default();
+    quota::spend_request(tx, &mut used)?;
+    let request = match open {
+        Some(open) => open,
+        None => {
+            let request = make(tx, input, keys)?;
+            if request.status.is_open() {
+                quota::take_open_slot(tx, &mut used, input.ended)?;
+            }
+            request
+        }
+    };
+    tx.writes.put(&keys.agent_stream, HEAD, &used);
+    if let Some(own_id) = own_id {
+        let binding = Binding { payload: checked.payload(), request: request.id.clone() };
+        tx.writes.put(&keys.agent_stream, keys::binding(own_id), &binding);
+        if is_merged {
+            tx.writes.put(&keys.agent_stream, keys::merged(own_id), &true);
+        }
+    }
+    Ok(Proposed { request, is_merged })
+}
+
+/// The answer that the agent's own request id is bound to, if it has used that before.
+fn replay(
+    tx: &Tx<'_>,
+    checked: &CheckedIntent<'_>,
+    stream: &str,
+) -> Result<Option<Proposed>, Stop> {
+    let view = tx.context.view;
+    let Some(own_id) = &checked.intent.request_id else { return Ok(None) };
+    let Some(bound) = get::<Binding>(view, stream, &keys::binding(own_id))? else {
+        return Ok(None);
+    };
+    if bound.payload != checked.payload() {
+        let message = "that request id was used for another request; use a new one";
+        return refuse(Reason::IdempotencyConflict, message);
+    }
+    let is_merged = get(view, stream, &keys::merged(own_id))?.unwrap_or(false);
+    let request = show::request(tx, &lapse::current(tx, &bound.request)?)?;
+    Ok(Some(Proposed { request, is_merged }))
+}
+
+/// The agent's open request for the same thing, if it has one.
+fn find_open(tx: &Tx<'_>, checked: &CheckedIntent<'_>, key: &str) -> Result<Option<Request>, Stop> {
+    let Some(id) = tx.get::<RequestId>(key)? else { return find_reopened(tx, checked) };
+    let open = show::request(tx, &lapse::current(tx, &id)?)?;
+    if open.status.is_waiting()
+        && checked.intent.is_in_own_session
+        && session::anothers_until(tx, &open.statement)?.is_some()
+    {
+        let message = format!(
+            "the same call waits as {id} for the session of another agent of this name, and would run there; wait until that ends"
+        );
+        return refuse(Reason::Blocked, message);
+    }
+    Ok(Some(open))
+}
+
+/// A request that a late answer has reopened gave its open key up when it ended, so only its lane leads to it.
+fn find_reopened(tx: &Tx<'_>, checked: &CheckedIntent<'_>) -> Result<Option<Request>, Stop> {
+    for id in &tx.lane(checked.call())?.unfinished {
+        let record = lapse::current(tx, id)?;
+        if record.status() != Status::Unknown {
+            continue;
+        }
+        let request = show::request(tx, &record)?;
+        let mut changes = request.content.iter().flat_map(|content| &content.changes);
+        let is_same = match &checked.intent.what {
+            What::Call(_) => true,
+            What::Change(field, value) => {
+                changes.any(|it| it.field == **field && it.after == *value)
+            }
+        };
+        if is_same && record.agent() == Some(checked.agent.name()) {
+            return Ok(Some(request));
+        }
+    }
+    Ok(None)
+}
+
+fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, Stop> {
+    let Proposing { checked, random, has_session, .. } = *input;
+    let CheckedIntent { agent, intent, .. } = checked;
+    let id = RequestId::new(tx.subject.clone(), tx.now_ms(), random.id, tx.head.last_id);
+    let call = checked.call();
+    let is_lane_free = lane::unfinished(tx, call)?.is_empty();
+    let mut content = Content::new(random.salt.clone(), &intent.rationale);
+    let (kind, assessment, change) = match &intent.what {
+        What::Change(field, value) => {
+            let (assessment, change) = assess_change(tx, &id, field, value, &mut content)?;
+            (Kind::Change, assessment, change)
+        }
+        What::Call(arguments) => {
+            let tool = tx.policy()?.tool(tx.subject.name()).ok_or_else(|| unknown(tx.subject))?;
+            let assessment = tool.assess(agent.name(), arguments)?;
+            if assessment.allowed() && !is_lane_free {
+                let message = "the same call is in flight or its outcome is unknown, and it is never repeated on a guess; wait until that ends";
+                return refuse(Reason::Blocked, message);
+            }
+            let assessment = keep_arguments(tx, checked, arguments, assessment, &mut content)?;
+            (Kind::Call, assessment, None)
+        }
+    };
+    let repeats = repeat::recent(tx, call)?.map(|repeat| repeat.request);
+    let new = NewRequest {
+        id,
+        nonce: match has_session {
+            true => format!("{}@{}", random.nonce, tx.context.process.id),
+            false => random.nonce.clone(),
+        },
+        created_ms: tx.now_ms(),
+        kind,
+        needs_person: repeats.is_some(),
+        about: repeats,
+        requester: &agent.0,
+        assessment: &assessment,
+        baseline: values::version(tx),
+    };
+    let draft = lifecycle::draft(tx, new, content)?;
+    let (mut record, bulk) = lifecycle::admit(tx, &draft, call);
+    let content = draft.content;
+    show::set_outline(tx, record.id(), Outline::of(&content, bulk, &intent.secrets));
+    if !assessment.allowed() {
+        lifecycle::end(tx, &mut record, Ending::new(Status::Denied, Reason::PolicyDenied))?;
+        return lifecycle::conclude(tx, record, Some(content));
+    }
+    lifecycle::list_as_open(tx, &mut record, keys.open.clone());
+    if let Some(interface) = &intent.interface {
+        tx.put(keys::interface(record.id()), interface);
+    }
+    match carry::authority(tx, &record, Some(&content))? {
+        Some(authority) => {
+            lane::require_free(tx, call)?;
+            carry::out(tx, &mut record, &content, &authority, change)?;
+        }
+        None => lifecycle::move_to(tx, &mut record, State::Pending),
+    }
+    lifecycle::conclude(tx, record, Some(content))
+}
+
+/// Puts the change to the engine, and into the content. It gives the engine's record of one that is allowed.
+fn assess_change(
+    tx: &mut Tx<'_>,
+    id: &RequestId,
+    field: &str,
+    value: &Scalar,
+    content: &mut Content,
+) -> Result<(Assessment, Option<Change>), Stop> {
+    if content.rationale.trim().is_empty() {
+        return refuse(
+            Reason::InvalidInput,
+            "a change needs a rationale for the person who decides",
+        );
+    }
+    let (assessment, change) = values::propose(tx, id, field, value, &content.rationale)?;
+    if let Some(before) = values::desired(tx).get(field) {
+        content.changes.push(FieldChange::new(field, before.clone(), value.clone()));
+    }
+    Ok((assessment, change))
+}
+
+/// Puts a call's arguments into its content. Of large ones that are denied, only the start is
+/// kept, and the assessment says so: they would fill the disk, and nobody will ever need them.
+fn keep_arguments(
+    tx: &mut Tx<'_>,
+    checked: &CheckedIntent<'_>,
+    arguments: &Value,
+    assessment: Assessment,
+    content: &mut Content,
+) -> Result<Assessment, Stop> {
+    let CheckedIntent { agent, intent, size, .. } = *checked;
+    if size > LARGE && !assessment.allowed() {
+        content.set_arguments(shorten(arguments, &intent.secrets));
+        let note = format!("Only the start of its {size} bytes of arguments is kept.");
+        return Ok(assessment.with_reason(note));
+    }
+    if size > LARGE {
+        quota::spend_volume(tx, &keys::agent_stream(agent.name()), size)?;
+    }
+    content.set_arguments(arguments.clone());
+    if assessment.allowed() && order::is_nested(content.order()) {
+        tx.mark(Feature::KeyOrder);
+    }
+    Ok(assessment)
+}
+
+/// Cancels an agent's own request.
+pub fn withdraw<'a>(agent: &'a Agent, id: &'a RequestId) -> Step<'a, Request> {
+    Step::about(id, move |tx| {
+        let mut record = read::own(tx, agent, id)?;
+        record.note(tx.now, "withdrawn", Some(agent.name()));
+        tx.events.push(Event::Withdrawn { request: id.clone() });
+        let ending = Ending::new(Status::Cancelled, Reason::Withdrawn);
+        lifecycle::cancel(tx, &mut record, ending.saying("the agent withdrew it"))?;
+        lifecycle::save(tx, &mut record);
+        show::request(tx, &record)
+    })
+    .showing(id)
+    .writing("withdraw")
+}
