@@ -15,6 +15,13 @@ use std::io::{self, Write};
 #[doc = include_str!("../../README.md")]
 struct Readme;
 
+/// The examples that these pages lead with.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/contracts.md")]
+#[doc = include_str!("../../docs/control.md")]
+#[doc = include_str!("../../docs/store.md")]
+struct Manual;
+
 /// The checks that need no more than the light crates.
 #[derive(Debug, clap::Subcommand)]
 pub enum Task {
