@@ -187,9 +187,13 @@ fn tally(request: &Request) -> String {
 pub fn timeline(request: &Request) -> impl Iterator<Item = Line> {
     request.timeline.iter().enumerate().map(|(index, moment)| {
         let by = moment.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+        let what = match moment.what.as_str() {
+            "restated" => "approvals voided, as the same call was made".into(),
+            what => what.replace('_', " "),
+        };
         label(if index == 0 { "Timeline" } else { "" })
             .tone(Tone::Faint, moment.at)
-            .text(format!("  {}{by}", moment.what.replace('_', " ")))
+            .text(format!("  {what}{by}"))
     })
 }
 

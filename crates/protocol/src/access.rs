@@ -10,36 +10,67 @@ use crate::{
         keys::{ACCESS, DISMISSED, GATE},
     },
     json::digest_of,
-    model::{Request, Requester, Subject},
+    model::{Kind, Request, Requester, Statement},
     policy::{ACCESS_SETTING, Access, Document, Policy},
-    transaction::{Stop, Tx, get},
+    reason::Reason,
+    transaction::{Stop, Tx, get, refuse},
     view::View,
 };
 
-/// Whether the active policy lets `agent` have a request about this subject that it made `at` that time.
-pub(crate) fn is_allowed(tx: &Tx<'_>, agent: &Requester, at: Timestamp) -> Result<bool, Stop> {
-    let access = match tx.policy() {
-        Ok(policy) => policy.access.as_ref().map(Cow::Borrowed),
-        Err(_) => stored(tx.context.view, &*tx.document()?)?.map(Cow::Owned),
-    };
-    let Some(access) = access else { return Ok(true) };
-    let mut dismissed = Dismissed::new();
-    if agent.verified && !access.has_token(&agent.name) {
-        dismissed = get(tx.context.view, GATE, DISMISSED)?.unwrap_or_default();
+/// Refuses unless the active policy lets `agent` use this subject.
+pub(crate) fn require(tx: &Tx<'_>, agent: &Requester) -> Result<(), Stop> {
+    let Some(access) = tx.policy()?.access() else { return Ok(()) };
+    let mut is_allowed = access.allows(&agent.name, tx.subject);
+    if is_allowed && may_be_dismissed(access, agent) {
+        let dismissed: Option<Dismissed> = get(tx.context.view, GATE, DISMISSED)?;
+        is_allowed = !dismissed.is_some_and(|it| is_dismissed(&it, agent, tx.now));
     }
-    Ok(allows(&access, &dismissed, agent, tx.subject, at))
+    match is_allowed {
+        true => Ok(()),
+        false => refuse(
+            Reason::NoAccess,
+            format!("the policy does not let {} use {}", agent.name, tx.subject),
+        ),
+    }
 }
 
-pub(crate) fn allows(
+/// Whether a request's agent has lost the access that it had when it asked.
+pub(crate) fn is_lost(tx: &Tx<'_>, statement: &Statement) -> Result<bool, Stop> {
+    let access = match tx.policy() {
+        Ok(policy) => policy.access().map(Cow::Borrowed),
+        Err(_) => stored(tx.context.view, &*tx.document()?)?.map(Cow::Owned),
+    };
+    let agent = &statement.requester;
+    let is_in_doubt = |access: &Cow<'_, Access>| {
+        !access.allows(&agent.name, tx.subject) || may_be_dismissed(access, agent)
+    };
+    let Some(access) = access.filter(is_in_doubt) else { return Ok(false) };
+    Ok(is_lost_under(&access, get(tx.context.view, GATE, DISMISSED)?.as_ref(), statement))
+}
+
+/// The same, by a policy's access. Nobody is `dismissed` yet if that is as the first release left it.
+pub(crate) fn is_lost_under(
     access: &Access,
-    dismissed: &Dismissed,
-    agent: &Requester,
-    subject: &Subject,
-    at: Timestamp,
+    dismissed: Option<&Dismissed>,
+    statement: &Statement,
 ) -> bool {
+    let Statement { kind, requester: agent, request, created_at, .. } = statement;
+    // That release's `pawl propose` took a change under any name, so this one may never have had access.
+    let was_unchecked = dismissed.is_none() && *kind == Kind::Change && !agent.verified;
+    if !kind.is_by_agent() || was_unchecked {
+        return false;
+    }
+    !access.allows(&agent.name, request.subject())
+        || dismissed.is_some_and(|dismissed| is_dismissed(dismissed, agent, *created_at))
+}
+
+fn may_be_dismissed(access: &Access, agent: &Requester) -> bool {
+    agent.verified && !access.has_token(&agent.name)
+}
+
+fn is_dismissed(dismissed: &Dismissed, agent: &Requester, asked_at: Timestamp) -> bool {
     let dismissal = dismissed.get(&agent.name).filter(|_| agent.verified);
-    let is_dismissed = dismissal.is_some_and(|until| until.is_none_or(|until| at <= until));
-    !is_dismissed && access.allows(&agent.name, subject)
+    dismissal.is_some_and(|until| until.is_none_or(|until| asked_at <= until))
 }
 
 /// The access that is stored beside `document`, if it is the one whose digest that holds. The first
@@ -56,24 +87,24 @@ pub(crate) fn dismissed_by(
     new: &Policy,
     open: &[Request],
     now: Timestamp,
-) -> Result<Dismissed, Stop> {
-    let mut dismissed: Dismissed = get(view, GATE, DISMISSED)?.unwrap_or_default();
-    let has_changed = |old: &&Document| {
-        let digest = old.settings.get(ACCESS_SETTING);
-        digest.is_some() && digest != new.document.settings.get(ACCESS_SETTING)
-    };
-    match old.filter(has_changed).map(|old| stored(view, old)).transpose()? {
+) -> Result<Option<Dismissed>, Stop> {
+    let dismissed: Option<Dismissed> = get(view, GATE, DISMISSED)?;
+    let digest = |document: &Document| document.settings.get(ACCESS_SETTING).copied();
+    if old.is_some_and(|old| digest(old) == digest(&new.document)) {
+        return Ok(dismissed);
+    }
+    let mut dismissed = dismissed.unwrap_or_default();
+    match old.filter(|old| digest(old).is_some()).map(|old| stored(view, old)).transpose()? {
         Some(Some(old)) => dismissed.extend(old.token_holders().map(|name| (name.into(), None))),
         // Who had a token is not known. Any verified agent may have, so what those have open ends.
         Some(None) => {
-            for request in open.iter().filter(|it| it.statement.requester.verified) {
-                if let Some(agent) = request.statement.agent() {
-                    dismissed.entry(agent.into()).or_insert(Some(now));
-                }
+            let verified = open.iter().filter(|it| it.statement.requester.verified);
+            for agent in verified.filter_map(|request| request.statement.agent()) {
+                dismissed.entry(agent.into()).or_insert(Some(now));
             }
         }
         None => {}
     }
-    dismissed.retain(|agent, _| new.access.as_ref().is_some_and(|it| !it.has_token(agent)));
-    Ok(dismissed)
+    dismissed.retain(|agent, _| new.access().is_some_and(|access| !access.has_token(agent)));
+    Ok(Some(dismissed))
 }

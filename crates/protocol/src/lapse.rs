@@ -44,7 +44,13 @@ pub(crate) fn why_never_sent(tx: &Tx<'_>, record: &Record) -> Result<Option<Endi
     let is_pending = matches!(record.state, State::Pending);
     let stale = |reason, why| Ok(Some(Ending::new(Status::Stale, reason).saying(why)));
     if statement.era != tx.head.era {
-        return Ok(Some(terms_changed()));
+        let why = match statement.kind {
+            Kind::Call => {
+                "its policy, its target or its tool's schema has changed since; ask again"
+            }
+            _ => "its policy or target has changed since; ask again",
+        };
+        return stale(Reason::PolicyChanged, why);
     }
     if is_pending
         && baseline(tx, statement.kind, statement.about.as_ref())? != Some(statement.baseline)
@@ -56,25 +62,20 @@ pub(crate) fn why_never_sent(tx: &Tx<'_>, record: &Record) -> Result<Option<Endi
         let why = "it was not approved and sent in time; ask again";
         return Ok(Some(Ending::new(Status::Expired, Reason::Expired).saying(why)));
     }
-    if statement.kind.is_by_agent()
-        && !access::is_allowed(tx, &statement.requester, statement.created_at)?
-    {
-        return stale(Reason::NoAccess, "its agent may no longer use this");
+    if access::is_lost(tx, statement)? {
+        return stale(Reason::NoAccess, "the policy no longer lets this agent use that");
     }
     if is_pending && authority::is_out_of_reach(tx, record)? {
-        return Ok(Some(out_of_reach()));
+        return Ok(Some(out_of_reach(None)));
     }
     Ok(None)
 }
 
-pub(crate) fn terms_changed() -> Ending {
-    Ending::new(Status::Stale, Reason::PolicyChanged)
-        .saying("its policy or target has changed since; ask again")
-}
-
-pub(crate) fn out_of_reach() -> Ending {
-    Ending::new(Status::Cancelled, Reason::Revoked)
-        .saying("an approval was revoked, and too few approvers are left to pass it; ask again")
+/// `remark` is what whoever revoked had to say.
+pub(crate) fn out_of_reach(remark: Option<&str>) -> Ending {
+    let remark = remark.map(|remark| format!(". They said: {remark}")).unwrap_or_default();
+    let why = format!("an approval was revoked, and too few approvers are left to pass it{remark}");
+    Ending::new(Status::Cancelled, Reason::Revoked).saying(&*why)
 }
 
 /// The state that a request of this kind is assessed against. It only ever rises.

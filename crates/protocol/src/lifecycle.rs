@@ -15,7 +15,7 @@ use crate::{
     lane,
     model::{
         Basis, Content, Draft, Kind, Request, RequestId, Requester, Statement, Status, session_of,
-        statement::STATEMENT_VERSION,
+        statement::{Nonce, STATEMENT_VERSION},
     },
     policy::DAY_MS,
     reason::Reason,
@@ -200,7 +200,7 @@ pub(crate) fn store_lapse(tx: &mut Tx<'_>, id: &RequestId, lapse: Lapse) -> Resu
     let mut record = tx.stored(id)?;
     match lapse {
         Lapse::Over(ending) => call_off(tx, &mut record, ending)?,
-        Lapse::Repeats(repeated) => restate(tx, &mut record, repeated),
+        Lapse::Repeats(repeated) => restate(tx, &mut record, &repeated.to_string()),
         Lapse::Restorable => {
             release_lane(tx, &mut record)?;
             // Even if no value moves, the head has changed, and that takes a receipt.
@@ -222,12 +222,13 @@ pub(crate) fn store_lapse(tx: &mut Tx<'_>, id: &RequestId, lapse: Lapse) -> Resu
 
 /// Gives a pending call a statement that names the call which it `repeats`. In the chain the old
 /// statement goes stale and the new one is requested, so every audit follows it.
-fn restate(tx: &mut Tx<'_>, record: &mut Record, repeats: RequestId) {
+fn restate(tx: &mut Tx<'_>, record: &mut Record, repeats: &str) {
     let reason = Some(Reason::RanMeanwhile);
     tx.transitions.push(Transition { status: Status::Stale, reason, ..transition(record) });
     tx.add_receipt("lapse");
-    record.note(tx.now, repeat::RESTATED, Some(&repeats.to_string()));
-    record.statement.about = Some(repeats);
+    record.note(tx.now, repeat::RESTATED, Some(repeats));
+    record.statement.nonce =
+        Nonce { repeats: Some(repeats), ..Nonce::of(&record.statement) }.join();
     record.digest = record.statement.digest();
     record.approvals.clear();
     tx.events.push(Event::Requested { statement: Box::new(record.statement.clone()) });

@@ -3,10 +3,10 @@
 //! A call's statement names the call that it repeats, so an approval binds what the approver knew.
 //! If another is sent while it waits, it gets a new statement, which no earlier signature fits.
 
-use pawl_receipts::Digest;
+use pawl_receipts::{Digest, Timestamp};
 
 use crate::{
-    model::{Repeat, RequestId},
+    model::{Repeat, RequestId, statement::Nonce},
     state::Record,
     transaction::{Stop, Tx},
 };
@@ -14,17 +14,22 @@ use crate::{
 /// The moment in a timeline at which a call got a new statement.
 pub(crate) const RESTATED: &str = "restated";
 
-/// The last call that was sent in this lane, if it is within the repeat window.
-pub(crate) fn recent(tx: &Tx<'_>, call: Option<Digest>) -> Result<Option<Repeat>, Stop> {
+/// The last call that was sent in this lane, if that was within the repeat window before `asked_at`,
+/// or at any time since.
+pub(crate) fn recent(
+    tx: &Tx<'_>,
+    call: Option<Digest>,
+    asked_at: Timestamp,
+) -> Result<Option<Repeat>, Stop> {
     let Some(last) = tx.lane(call)?.last else { return Ok(None) };
     let window = tx.document()?.limits.repeat_window_ms;
-    Ok((tx.now_ms() - last.at.unix_ms() < window).then_some(last))
+    Ok((asked_at.unix_ms() - last.at.unix_ms() < window).then_some(last))
 }
 
 /// The recent call that this one repeats, if its statement does not say so.
 pub(crate) fn untold(tx: &Tx<'_>, record: &Record) -> Result<Option<RequestId>, Stop> {
-    let repeated = recent(tx, record.call)?.map(|repeat| repeat.request);
-    Ok(repeated.filter(|id| record.statement.about.as_ref() != Some(id)))
+    let repeated = recent(tx, record.call, record.statement.created_at)?.map(|it| it.request);
+    Ok(repeated.filter(|id| Nonce::of(&record.statement).repeats != Some(&id.to_string())))
 }
 
 pub(crate) fn was_restated(record: &Record) -> bool {

@@ -20,12 +20,24 @@ pub(crate) fn assess(
     done: &Record,
     changes: &[FieldChange],
 ) -> Result<Assessment, Stop> {
+    let assessment = assess_values(tx, done, changes)?;
+    let target = tx.policy()?.target(tx.subject).map(|target| &target.description);
+    Ok(match done.statement.target.as_ref().filter(|then| target != Some(then)) {
+        Some(then) => assessment
+            .with_reason(format!("The change went to another target, which keeps it: {then:.180}")),
+        None => assessment,
+    })
+}
+
+fn assess_values(tx: &Tx<'_>, done: &Record, changes: &[FieldChange]) -> Result<Assessment, Stop> {
     let (id, risk) = (done.id(), done.statement.risk);
+    if done.statement.kind != Kind::Change {
+        return not_latest(tx, id, changes);
+    }
     if values::is_untouched(tx, id)? {
         return Ok(Assessment::allow(risk, "A rollback has the risk of its change."));
     }
-    let is_latest = done.statement.kind == Kind::Change
-        && values::origin(tx, values::version(tx))? == done.statement.baseline + 1;
+    let is_latest = values::origin(tx, values::version(tx))? == done.statement.baseline + 1;
     let ([change], true) = (changes, is_latest) else { return not_latest(tx, id, changes) };
     let today = values::assess(tx, change)?;
     let reasons = Vec::from_iter(today.reasons()).join(" ");
@@ -53,8 +65,9 @@ pub(crate) fn require_reversible(record: &Record) -> Result<(), Stop> {
 }
 
 fn not_latest<T>(tx: &Tx<'_>, id: &RequestId, changes: &[FieldChange]) -> Result<T, Stop> {
-    let mut message =
-        format!("only a scenario's latest change rolls back, once, and {id} is not that");
+    let mut message = format!(
+        "only the latest change that an agent made in a scenario rolls back, once, and {id} is not that"
+    );
     for FieldChange { field, after, .. } in changes {
         message += &format!("; to go back, propose {} {field} {after}", tx.subject.name());
     }

@@ -119,7 +119,11 @@ fn whole(tx: &Tx<'_>, record: &Record, content: Option<Content>) -> Result<Reque
         abridged: false,
         approvals,
         attempts: record.attempts(),
-        repeats: if is_pending { repeat::recent(tx, record.call)? } else { None },
+        repeats: if is_pending {
+            repeat::recent(tx, record.call, record.statement.created_at)?
+        } else {
+            None
+        },
         timeline: record.timeline.clone(),
     })
 }

@@ -2,8 +2,9 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use pawl_gate::{Act, Filter, Request, RequestId, Vote};
+use pawl_gate::{Act, Filter, Request, Vote};
 use pawl_protocol::reason::Reason;
+use pawl_receipts::Digest;
 use tokio::time::sleep;
 
 use super::decide::digest_of;
@@ -58,8 +59,8 @@ pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
             Ok(request) => out.lines(show::headline(decided.push_mut(request)))?,
             Err(Failure::Refused(refusal)) => {
                 out.aside(Line::toned(Tone::Bad, "refused: ").text(&refusal));
-                if matches!(Reason::of(&refusal), Reason::Blocked | Reason::RanMeanwhile) {
-                    seen.remove(&request.id);
+                if *Reason::of(&refusal) == Reason::Blocked {
+                    seen.remove(&request.digest);
                 }
             }
             Err(failure) => return Err(failure),
@@ -81,22 +82,22 @@ async fn cast(
     if args.no_wait { Ok(request) } else { desk.see_through(request, out).await }
 }
 
-/// The oldest pending request that this approver has not been shown, and may approve.
+/// The oldest pending request that this approver may approve, and has not been shown as it now is.
 async fn next(
     desk: &Desk<'_>,
     approver: &Approver,
-    seen: &mut HashSet<RequestId>,
+    seen: &mut HashSet<Digest>,
 ) -> Result<Option<Request>> {
     let (mut filter, mut oldest) = (Filter::new().awaiting(&approver.name).limit(100), None);
     loop {
         let page = desk.rows(&filter).await?;
-        oldest = page.requests.into_iter().rfind(|it| !seen.contains(&it.id)).or(oldest);
+        oldest = page.requests.into_iter().rfind(|it| !seen.contains(&it.digest)).or(oldest);
         let Some(next) = page.next else { break };
         filter = filter.after(next);
     }
     let Some(oldest) = oldest else { return Ok(None) };
     // Asked for by its id, it is checked against that id and its digest.
     let request = desk.request(&oldest.id).await?;
-    seen.insert(oldest.id);
+    seen.extend([oldest.digest, request.digest]);
     Ok(Some(request))
 }

@@ -48,7 +48,8 @@ fn every_command(site: &Site, send: impl Fn(&[&str]) -> Value) {
     );
     assert_eq!(site.expect(0, &["cancel", id(&cancelled)])["status"], "cancelled");
     site.approve_expecting(0, &revoked, &[]);
-    assert_eq!(site.expect(0, &["revoke", id(&revoked)])["approvals"], json!([]));
+    assert_eq!(site.expect(0, &["revoke", id(&revoked)])["status"], "cancelled");
+    let waiting = site.propose("7");
     assert_eq!(
         site.expect(1, &["resolve", id(&revoked), "happened", "--why", "I looked."])["reason"],
         "NOT_UNKNOWN"
@@ -59,10 +60,10 @@ fn every_command(site: &Site, send: impl Fn(&[&str]) -> Value) {
         site.expect(1, &["propose", "release", "max_parallel", "9", "--why", "More."])["reason"],
         "POLICY_NOT_ACTIVE"
     );
-    assert_eq!(site.expect(0, &["apply-policy", "--dry-run"])["stale"], json!([revoked["id"]]));
-    assert_eq!(site.show(&revoked)["status"], "pending");
+    assert_eq!(site.expect(0, &["apply-policy", "--dry-run"])["stale"], json!([waiting["id"]]));
+    assert_eq!(site.show(&waiting)["status"], "pending");
     assert_eq!(site.expect(0, &["apply-policy"])["epoch"], 2);
-    assert_eq!(site.approve_expecting(1, &revoked, &ONCALL)["reason"], "STALE");
+    assert_eq!(site.approve_expecting(1, &waiting, &ONCALL)["reason"], "STALE");
 
     assert_eq!(site.expect(0, &["freeze", "--why", "Incident."])["frozen"], true);
     let waiting = site.propose("3");
@@ -85,7 +86,7 @@ fn every_command(site: &Site, send: impl Fn(&[&str]) -> Value) {
     assert_eq!(site.expect(0, &[&["adopt", "release"], &ONCALL[..]].concat())["status"], "done");
     assert_eq!(site.expect(0, &["status"])["scenarios"]["release"]["drift"], json!([]));
 
-    assert_eq!(site.expect(0, &["list"]).as_array().unwrap().len(), 10);
+    assert_eq!(site.expect(0, &["list"]).as_array().unwrap().len(), 11);
     assert_eq!(site.expect(0, &["list", "--status", "rejected"])[0]["id"], rejected["id"]);
     assert_eq!(site.expect(0, &["list", "--open"]), json!([]));
     let rows = site.expect(0, &["log"]).as_array().unwrap().len();

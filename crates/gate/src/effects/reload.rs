@@ -131,10 +131,10 @@ impl HeldPolicy {
         }
         self.reloading.send_replace(Some(Instant::now()));
         drop(held);
-        let this = self.clone();
+        let task = Task(Some(self.clone()));
         match Handle::try_current() {
-            Ok(runtime) if !self.is_inline => drop(runtime.spawn_blocking(move || this.catch_up())),
-            _ => this.catch_up(),
+            Ok(runtime) if !self.is_inline => drop(runtime.spawn_blocking(move || task.run())),
+            _ => task.run(),
         }
         self.get()
     }
@@ -148,18 +148,34 @@ impl HeldPolicy {
         }
         self.get()
     }
+}
 
+/// A reload that has yet to run.
+struct Task(Option<Arc<HeldPolicy>>);
+
+impl Task {
     /// Reloads, and again if something else has come to be wanted meanwhile.
-    fn catch_up(&self) {
-        let mut held = lock(&self.held);
-        while let (Some(wanted), Some(reload)) = (held.wanted.clone(), &self.reload) {
+    fn run(mut self) {
+        let Some(policy) = self.0.take() else { return };
+        let mut held = lock(&policy.held);
+        while let (Some(wanted), Some(reload)) = (held.wanted.clone(), &policy.reload) {
             drop(held);
             let loaded = catch_unwind(AssertUnwindSafe(reload)).ok().and_then(Result::ok);
-            held = lock(&self.held);
+            held = lock(&policy.held);
             if held.wanted.as_ref() == Some(&wanted) {
                 held.take_up(loaded, &wanted);
             }
         }
-        self.reloading.send_replace(None);
+        policy.reloading.send_replace(None);
+    }
+}
+
+/// A runtime that shuts down drops it without running it. Whoever needs a reload then begins another.
+impl Drop for Task {
+    fn drop(&mut self) {
+        let Some(policy) = &self.0 else { return };
+        let mut held = lock(&policy.held);
+        held.wanted = None;
+        policy.reloading.send_replace(None);
     }
 }

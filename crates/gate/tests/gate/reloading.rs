@@ -78,3 +78,21 @@ async fn a_reload_that_panics_is_one_that_failed() {
     rig.activate(&rig.plan.quorum(2)).await;
     assert_eq!(peer.propose(&bot(), &refund(1)).await.refused(), "POLICY_NOT_ACTIVE");
 }
+
+#[test]
+fn a_reload_that_its_runtime_never_ran_is_begun_again_on_the_next() {
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let first = runtime();
+    let (peer, request) = first.block_on(async {
+        let rig = Rig::new().await;
+        let strict = rig.plan.quorum(2).policy();
+        let peer = rig.plan.gate(rig.store.clone()).reload(move || Ok(strict.clone()));
+        let peer = Desk::open(peer).await;
+        rig.activate(&rig.plan.quorum(2)).await;
+        (peer, rig.ask(refund(1)).await)
+    });
+    let closed = first.handle().clone();
+    drop(first);
+    closed.block_on(peer.now(&request));
+    assert_eq!(runtime().block_on(peer.ask(refund(2))).statement.quorum, 2);
+}

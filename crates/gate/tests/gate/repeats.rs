@@ -39,10 +39,8 @@ async fn an_approval_signed_before_the_same_call_ran_does_not_count() {
     assert_eq!((rig.writes(), rig.attention()), (1, vec!["pending".into(); 3]));
 
     let warned = rig.now(&shown).await;
-    assert_eq!(
-        (warned.status, warned.statement.about.as_ref()),
-        (Status::Pending, Some(&first.id))
-    );
+    assert_eq!(warned.statement.nonce, format!("{}+{}", shown.statement.nonce, first.id));
+    assert_eq!(warned.repeats.as_ref().unwrap().request, first.id);
     assert_eq!(rig.send(&rig.approve("bob", &warned).await.granted()).await.status, Status::Done);
     assert_eq!(rig.writes(), 2);
     assert!(evidence::Audit::new().verifier(Asserted).store(&rig).await.is_ok());
@@ -65,7 +63,7 @@ async fn a_warning_of_one_repeat_does_not_cover_the_next() {
     let rig = Rig::new().await;
     let first = rig.cycle(refund(1)).await;
     let shown = ask_as(&rig, "other").await;
-    assert_eq!(shown.statement.about, Some(first.id));
+    assert!(shown.statement.nonce.ends_with(&format!("+{}", first.id)));
     rig.cycle(refund(1)).await;
     assert_eq!(rig.approve("bob", &shown).await.refused(), "RAN_MEANWHILE");
 }
@@ -94,4 +92,17 @@ async fn a_proposal_that_is_merged_into_an_open_one_says_so_each_time() {
     assert_eq!(ask("order-1").await, (id.clone(), false));
     assert_eq!(ask("order-2").await, (id.clone(), true));
     assert!(!ask("order-3").await.1);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_twin_that_ran_while_a_call_waited_counts_however_short_the_window() {
+    let limits = Limits::default().repeat_window(Duration::ZERO);
+    let rig = Rig::with(Plan { limits, ..Plan::default() }).await;
+    let shown = ask_as(&rig, "other").await;
+    rig.jump(MINUTE);
+    let first = rig.cycle(refund(1)).await;
+    rig.jump(MINUTE);
+    assert_eq!(rig.approve("bob", &shown).await.refused(), "RAN_MEANWHILE");
+    assert_eq!(rig.now(&shown).await.repeats.unwrap().request, first.id);
+    assert_eq!(rig.ask(refund(1)).await.repeats, None);
 }

@@ -82,9 +82,10 @@ async fn the_latest_change_that_landed_rolls_back_after_any_that_did_not() {
             assert_eq!(rig.word("bob", undo(&older)).await.refused(), "NOT_LATEST", "{kinds:?}");
             rig.word("bob", undo(&latest)).await.granted();
         }
-        assert_eq!(rig.send(&rig.table("bob", undo(&latest)).await).await.status, Status::Done);
+        let rollback = rig.send(&rig.table("bob", undo(&latest)).await).await;
+        assert_eq!(rollback.status, Status::Done);
         assert_eq!((rig.desired().await, rig.plan.setting.rate()), (20, 20));
-        for change in [&older, &latest] {
+        for change in [&older, &latest, &rollback] {
             assert_eq!(rig.word("bob", undo(change)).await.refused(), "NOT_LATEST", "{kinds:?}");
         }
     }
@@ -125,4 +126,13 @@ async fn a_rollback_after_a_rule_was_edited_is_assessed_by_the_new_rule() {
         edit("4", Assessment::deny("FLOOR", Risk::High, "No.")).await.refused(),
         "POLICY_DENIED"
     );
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_rollback_says_so_if_its_change_went_to_another_target() {
+    let rig = Rig::new().await;
+    let change = rig.cycle(rate(20)).await;
+    rig.activate(&Plan::on(Target::new("the new setting"))).await;
+    let reasons = rig.word("bob", undo(&change)).await.granted().content.reasons;
+    assert_eq!(reasons[1], "The change went to another target, which keeps it: the setting");
 }

@@ -306,8 +306,9 @@ impl Rules {
     /// Whether the request may go ahead `at` this time, as its approval and each of its claims must.
     fn check_authority(&self, open: &Open, at: Timestamp) -> Result<(), String> {
         let Statement { request, era, generation, expires_at, .. } = &open.statement;
-        let terms = self.policy()?.terms(request.subject());
-        let is_current = *era == self.era && terms.is_some_and(|it| it.generation == *generation);
+        let terms = self.policy()?.subjects.get(request.subject());
+        // A subject that has left the policy can still have an effect resolved.
+        let is_current = *era == self.era && terms.is_none_or(|it| it.generation == *generation);
         self.check_quorum(open)?;
         require(!open.is_called_off, &format!("{request} goes ahead after it was called off"))?;
         require(at < *expires_at, &format!("{request} goes ahead after it had expired"))?;

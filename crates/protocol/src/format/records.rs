@@ -76,6 +76,8 @@ pub(crate) enum Feature {
     KeyOrder,
     /// A rollback that moved the values by a change of its own.
     LateRollback,
+    /// A call that was checked against another interface than the one that its tool has on record.
+    OwnInterface,
 }
 
 /// The longest for which a process's word that it lives holds.

@@ -27,12 +27,13 @@ pub struct Statement {
     pub gate: String,
     /// The request.
     pub request: RequestId,
-    /// Random, so that no signature fits another request, even on a restored store. For a call that
-    /// belongs to a session, `@` and the random id of the process that has the session follow.
+    /// Random, so that no signature fits another request, even on a restored store. A call that repeats
+    /// a recent one goes on with `+` and that one's id, and one that belongs to a session with `@` and
+    /// the random id of the process that has the session.
     pub nonce: String,
     /// What kind of request it is.
     pub kind: Kind,
-    /// The request that a rollback or a resolve is about, or the recent call that a call repeats.
+    /// The request that a rollback or a resolve is about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub about: Option<RequestId>,
     /// Who asks.
@@ -75,9 +76,33 @@ impl Statement {
     }
 }
 
+/// The parts of a statement's `nonce`. The first release takes it for random, so it misreads none.
+pub(crate) struct Nonce<'a> {
+    pub(crate) random: &'a str,
+    pub(crate) repeats: Option<&'a str>,
+    pub(crate) session: Option<&'a str>,
+}
+
+impl<'a> Nonce<'a> {
+    pub(crate) fn of(statement: &'a Statement) -> Self {
+        let split = |text: &'a str, mark| {
+            text.split_once(mark).map_or((text, None), |(start, end)| (start, Some(end)))
+        };
+        let (rest, session) = split(&statement.nonce, '@');
+        let (random, repeats) = split(rest, '+');
+        Self { random, repeats, session }
+    }
+
+    pub(crate) fn join(&self) -> String {
+        let part =
+            |mark, part: Option<&str>| part.map(|part| format!("{mark}{part}")).unwrap_or_default();
+        format!("{}{}{}", self.random, part('+', self.repeats), part('@', self.session))
+    }
+}
+
 /// The process in whose session a call was asked for.
 pub fn session_of(statement: &Statement) -> Option<&str> {
-    statement.nonce.split_once('@').map(|(_, process)| process)
+    Nonce::of(statement).session
 }
 
 /// The kinds of request.

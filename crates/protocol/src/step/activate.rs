@@ -15,7 +15,7 @@ use crate::{
         journal::Event,
         keys::{ACCESS, ACTIVE, DETOURS, DISMISSED, GATE, HEAD, POLICY, TENURES, TUNING},
     },
-    model::{Detail, Request, RequestId, Statement, Status, Subject},
+    model::{Detail, Request, RequestId, Status, Subject},
     policy::{Document, Policy, Terms, Tuning, WORDING},
     reason::Reason,
     transaction::{Stop, Tx, get, refuse, timestamp},
@@ -99,7 +99,7 @@ pub fn activate(
     for subject in subjects.union(&BTreeSet::from([Subject::Gate])) {
         let mut tx = Tx::begin(context, subject)?;
         if *subject == Subject::Gate {
-            record_policy(&mut tx, old.as_ref(), &dismissed)?;
+            record_policy(&mut tx, old.as_ref(), dismissed.as_ref())?;
         }
         if subjects.contains(subject) {
             renew_terms(&mut tx, old.as_ref().and_then(|old| old.subjects.get(subject)), open)?;
@@ -109,9 +109,11 @@ pub fn activate(
     let waits = |it: &&Request| {
         it.status == Status::Pending || (it.status == Status::Approved && it.attempts == 0)
     };
-    let stale = open.iter().filter(waits).filter(|it| {
-        subjects.contains(it.id.subject()) || loses_access(&it.statement, policy, &dismissed)
-    });
+    let goes_stale = |it: &&Request| {
+        let is_lost = |access| access::is_lost_under(access, dismissed.as_ref(), &it.statement);
+        subjects.contains(it.id.subject()) || policy.access().is_some_and(is_lost)
+    };
+    let stale = open.iter().filter(waits).filter(goes_stale);
     let activation = Activation {
         epoch: active.epoch,
         changed: true,
@@ -120,13 +122,6 @@ pub fn activate(
         settings,
     };
     Ok((activation, writes))
-}
-
-fn loses_access(statement: &Statement, policy: &Policy, dismissed: &Dismissed) -> bool {
-    let Statement { kind, requester, request, created_at, .. } = statement;
-    let allows =
-        |access| access::allows(access, dismissed, requester, request.subject(), *created_at);
-    kind.is_by_agent() && !policy.access().is_none_or(allows)
 }
 
 fn in_force(view: &dyn View) -> Result<Option<(Active, Document)>, Stop> {
@@ -159,7 +154,7 @@ fn changed_settings(old: Option<Tuning>, new: &Tuning) -> Vec<String> {
 fn record_policy(
     tx: &mut Tx<'_>,
     old: Option<&Document>,
-    dismissed: &Dismissed,
+    dismissed: Option<&Dismissed>,
 ) -> Result<(), Stop> {
     let Context { active, policy, .. } = tx.context;
     let before: Tenures = tx.get(TENURES)?.unwrap_or_default();
@@ -173,7 +168,9 @@ fn record_policy(
     tx.put(ACTIVE, active);
     tx.put(POLICY, &policy.document);
     tx.put(TUNING, &policy.tuning);
-    tx.put(DISMISSED, dismissed);
+    if let Some(dismissed) = dismissed {
+        tx.put(DISMISSED, dismissed);
+    }
     if let Some(access) = policy.access() {
         tx.put(ACCESS, access);
     }

@@ -167,9 +167,10 @@ fn claim(
     let attempt = record.attempts() + 1;
     let inspection = worker.inspection.filter(|it| it.attempt == attempt);
     if let Some(seen) = inspection.and_then(|it| it.interface)
-        && interface::has_changed(tx, record.id(), seen)?
+        && interface::has_changed(tx, &record.statement, seen)?
     {
-        return give_up(tx, record, lapse::terms_changed());
+        let why = "its tool's schema has changed since; list the tools, and ask again";
+        return give_up(tx, record, Ending::new(Status::Stale, Reason::PolicyChanged).saying(why));
     }
     let observed = match inspection {
         Some(inspection) => &inspection.observed,

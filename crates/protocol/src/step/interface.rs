@@ -7,7 +7,8 @@ use pawl_receipts::Digest;
 use super::plan::Step;
 use crate::{
     format::{journal::Event, keys},
-    model::{RequestId, Subject, id::unknown},
+    model::{Statement, Subject, id::unknown},
+    session,
     transaction::{Stop, Tx},
 };
 
@@ -28,12 +29,20 @@ pub fn is_declared(tool: &Subject, interface: Digest) -> Step<'_, bool> {
 }
 
 /// Whether the interface that is `seen` just before an attempt is not the one that the call was
-/// asked for under. Two processes can see two at once, so a call that names its own is judged alone.
-pub(super) fn has_changed(tx: &mut Tx<'_>, id: &RequestId, seen: Digest) -> Result<bool, Stop> {
-    Ok(match tx.get::<Digest>(&keys::interface(id))? {
-        Some(own) => own != seen,
-        None => declare(tx, seen),
-    })
+/// asked for under. Two processes can see two at once, so a difference tells against other calls
+/// only if it shows on the very session that took this one.
+pub(super) fn has_changed(
+    tx: &mut Tx<'_>,
+    statement: &Statement,
+    seen: Digest,
+) -> Result<bool, Stop> {
+    let Some(own) = tx.get::<Digest>(&keys::interface(&statement.request))? else {
+        return Ok(declare(tx, seen));
+    };
+    if own != seen && session::is_ours(tx, statement) {
+        declare(tx, seen);
+    }
+    Ok(own != seen)
 }
 
 /// Gives whether it replaces another. The first is no change: nothing was approved under another.

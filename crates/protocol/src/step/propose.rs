@@ -22,6 +22,7 @@ use crate::{
         intent::What,
         order,
         outline::{LARGE, shorten},
+        statement::Nonce,
     },
     quota,
     reason::Reason,
@@ -83,11 +84,7 @@ fn take(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Proposed,
     if !tx.policy()?.document.subjects.contains_key(tx.subject) {
         return Err(unknown(tx.subject).into());
     }
-    if !access::is_allowed(tx, &checked.agent.0, tx.now)? {
-        let message =
-            format!("the policy does not let {} use {}", checked.agent.name(), tx.subject);
-        return refuse(Reason::NoAccess, message);
-    }
+    access::require(tx, &checked.agent.0)?;
     if let Some(replayed) = replay(tx, checked, &keys.agent_stream)? {
         return Ok(replayed);
     }
@@ -202,17 +199,15 @@ fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, 
             (Kind::Call, assessment, None)
         }
     };
-    let repeats = repeat::recent(tx, call)?.map(|repeat| repeat.request);
+    let repeats = repeat::recent(tx, call, tx.now)?.map(|repeat| repeat.request.to_string());
+    let session = has_session.then_some(&*tx.context.process.id);
     let new = NewRequest {
         id,
-        nonce: match has_session {
-            true => format!("{}@{}", random.nonce, tx.context.process.id),
-            false => random.nonce.clone(),
-        },
+        nonce: Nonce { random: &random.nonce, repeats: repeats.as_deref(), session }.join(),
         created_ms: tx.now_ms(),
         kind,
         needs_person: repeats.is_some(),
-        about: repeats,
+        about: None,
         requester: &agent.0,
         assessment: &assessment,
         baseline: values::version(tx),
@@ -228,6 +223,9 @@ fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, 
     lifecycle::list_as_open(tx, &mut record, keys.open.clone());
     if let Some(interface) = &intent.interface {
         tx.put(keys::interface(record.id()), interface);
+        if tx.head.interface.is_some_and(|declared| declared != *interface) {
+            tx.mark(Feature::OwnInterface);
+        }
     }
     match carry::authority(tx, &record, Some(&content))? {
         Some(authority) => {

@@ -9,7 +9,9 @@ use crate::{
     authority,
     format::{journal::Event, keys},
     lane, lapse, lifecycle,
-    model::{Act, Content, Kind, Request, RequestId, SignedVote, Status, Subject},
+    model::{
+        Act, Content, Kind, Request, RequestId, SignedVote, Status, Subject, statement::Nonce,
+    },
     reason::Reason,
     repeat,
     state::{Ending, Endorsement, Record},
@@ -99,7 +101,7 @@ pub(super) fn count(
 
 fn wrong_digest(record: &Record) -> Result<(), Stop> {
     let id = record.id();
-    match record.statement.about.as_ref().filter(|_| repeat::was_restated(record)) {
+    match Nonce::of(&record.statement).repeats.filter(|_| repeat::was_restated(record)) {
         Some(twin) => refuse(
             Reason::RanMeanwhile,
             format!("the same call has run as {twin}, so {id} has a new digest; look at it again"),
@@ -177,8 +179,7 @@ fn revoke(
     }
     match record.status() {
         Status::Pending if authority::is_out_of_reach(tx, record)? => {
-            let ending = if ending.detail.is_some() { ending } else { lapse::out_of_reach() };
-            lifecycle::end(tx, record, ending)
+            lifecycle::end(tx, record, lapse::out_of_reach(ending.detail.as_deref()))
         }
         Status::Pending => Ok(()),
         _ => lifecycle::cancel(tx, record, ending),

@@ -5,9 +5,12 @@ use toml::de::DeTable;
 
 use super::*;
 
+fn page() -> String {
+    std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/rules.md")).unwrap()
+}
+
 fn section(heading: &str) -> String {
-    let page = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/rules.md"));
-    let page = page.unwrap();
+    let page = page();
     let (_, rest) = page.split_once(&format!("\n## {heading}\n")).unwrap();
     rest.split("\n## ").next().unwrap().into()
 }
@@ -60,7 +63,7 @@ fn the_rule_for_environment_files_stops_what_the_page_says() {
 
 #[test]
 fn the_first_rule_tells_a_large_refund_from_a_small_one() {
-    let rules = CallRules::compile(&["refund"], &[denial(&condition(&section("Verdicts")))]);
+    let rules = CallRules::compile(&["refund"], &[denial(&condition(&page()))]);
     let rules = rules.unwrap();
     for (amount, expected) in [(json!(60), true), (json!(60.5), true), (json!(40), false)] {
         let args = json!({ "amount": amount, "paid": 100 });

@@ -18,7 +18,7 @@ const MAX_WAIT_SECONDS: f64 = 60.0;
 /// Under a standing approval the outcome is near, and some clients give up after five seconds.
 const STANDING_WAIT: Duration = Duration::from_secs(3);
 const MERGED: &str = "This made no new request: it was merged into your earlier one with the same input, named in \
-                      merged_into, and the two have one effect. For a second effect, ask anew once that has ended. Of that request:";
+                      merged_into, and the two have one effect. A second effect takes a new request_id, after that one has ended. Of that request:";
 const REPEATS: &str =
     "The same call was sent recently, as the request named in repeats, so this one needs a person.";
 
@@ -149,6 +149,9 @@ fn summary(request: &Request, is_merged: bool, url: Option<String>) -> Value {
         Status::Errored => "The tool answered with an error.",
         Status::Unknown => {
             "It may have happened. The same request is blocked until a person has checked; do not try it another way."
+        }
+        _ if request.reason.as_deref() == Some(Reason::NoAccess.as_str()) => {
+            "Nothing happened, and you may no longer ask for this."
         }
         _ => "Nothing happened. If it is still wanted, ask again, with a new request_id or none.",
     };

@@ -1,7 +1,7 @@
 //! All that an approval is bound to, and nothing of it cut.
 
 use maud::{Markup, html};
-use pawl_gate::{Content, Kind, Policy, Statement};
+use pawl_gate::{Content, Policy, Statement};
 use serde_json::Value;
 
 use super::parts::{link, risk, text, time};
@@ -43,7 +43,7 @@ fn what(statement: &Statement, content: &Content, policy: &Policy) -> Markup {
                 strong { (if happened { "happened" } else { "did not happen" }) } "."
                 @if !happened { " If that is wrong, asking for it again could repeat it." }
             },
-            (Some(about), None) if statement.kind == Kind::Rollback => p { "Undoes " (link(about)) "." },
+            (Some(about), None) => p { "Undoes " (link(about)) "." },
             _ if content.changes.is_empty() && content.arguments.is_none() => p.lead { "Lets dispatch resume." },
             _ => {}
         }
