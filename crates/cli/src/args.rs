@@ -87,7 +87,7 @@ pub enum Command {
     },
     /// Propose a change, as an agent would
     #[command(
-        after_help = "Example:\n  pawl propose release max_parallel 3 --why 'The queue is long.' --request-id r1"
+        after_help = "Example:\n  pawl propose release max_parallel 3 --why 'The queue is long.' --request-id r1\n  pawl propose web min=6 max=10 --why 'A sale begins.'"
     )]
     Propose(Propose),
     /// See a request, and approve exactly that
@@ -307,11 +307,9 @@ fn status_parser() -> impl TypedValueParser<Value = Status> {
 pub struct Propose {
     /// The scenario
     pub scenario: String,
-    /// The field
-    pub field: String,
-    /// The new value, read by the field's type
-    #[arg(allow_negative_numbers = true)]
-    pub value: String,
+    /// Each field with its new value, which is read by the field's type; or one FIELD and its VALUE
+    #[arg(required = true, value_name = "FIELD=VALUE", allow_negative_numbers = true)]
+    pub settings: Vec<String>,
     /// Why, for the person who decides
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub why: String,

@@ -25,6 +25,8 @@ pub enum Failure {
     Refused(Refusal),
     Usage(String),
     Policy(Mistakes),
+    /// Each reason why a file target cannot serve its policy.
+    Targets(Vec<String>),
     Machine(String),
     /// Whoever was reading the output has had enough.
     PipeClosed,
@@ -41,6 +43,9 @@ impl Failure {
             Self::PipeClosed => return Exit::Done,
             Self::Refused(refusal) => (Exit::Refused, refusal.clone()),
             Self::Usage(message) => (Exit::Usage, Refusal::new("USAGE", message)),
+            Self::Targets(faults) => {
+                (Exit::Usage, Refusal::new("INVALID_TARGET", faults.join("\n")))
+            }
             Self::Policy(mistakes) => {
                 (Exit::Usage, Refusal::new("INVALID_POLICY", mistakes.to_string()))
             }
@@ -53,6 +58,9 @@ impl Failure {
                 mistakes.iter().flat_map(explain).for_each(|line| out.aside(line))
             }
             _ if out.is_json() => {}
+            Self::Targets(faults) => {
+                faults.iter().for_each(|it| out.aside(Line::toned(Tone::Bad, "error: ").text(it)))
+            }
             Self::Refused(_) => {
                 out.aside(
                     Line::toned(Tone::Bad, "refused: ")

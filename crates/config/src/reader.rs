@@ -87,6 +87,12 @@ impl<'a> Node<'a> {
         self.value.get_ref().as_str().or_else(|| self.expected("a string", "\"text\", in quotes"))
     }
 
+    pub fn flag(&self) -> Option<bool> {
+        self.scalar()?.as_bool().or_else(|| {
+            self.mistake(format!("{} is true or false", self.key), "write it with no quotes")
+        })
+    }
+
     pub fn scalar(&self) -> Option<Scalar> {
         match self.value.get_ref() {
             DeValue::Boolean(flag) => Some((*flag).into()),

@@ -1,6 +1,11 @@
 //! What the readers of the file's sections share, and what they gather.
 
-use std::{collections::BTreeMap, fmt, path::Path, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use pawl_gate::{Executor, PolicyBuilder, Subject};
 use pawl_targets::{Program, Upstream};
@@ -12,6 +17,8 @@ use crate::{mistakes::Found, reader::Node};
 pub struct Parts {
     /// Each scenario's target, by its name.
     pub targets: Vec<(String, Arc<dyn Executor>)>,
+    /// Where each file target is, by its scenario.
+    pub files: BTreeMap<String, PathBuf>,
     /// How many examples the file has.
     pub examples: usize,
     /// The upstreams, by name.

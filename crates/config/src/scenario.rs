@@ -1,6 +1,6 @@
 //! `[scenarios.NAME]`.
 
-use pawl_control::{Adapter, AdapterBuilder, AdapterError, Assessment, Field, Risk};
+use pawl_control::{Adapter, AdapterBuilder, AdapterError, Assessment, Field, Risk, Values};
 use pawl_gate::{Scenario, Subject};
 use pawl_rules::ChangeRules;
 
@@ -14,13 +14,20 @@ use crate::{
 
 impl<'a> Reading<'a> {
     pub(crate) fn scenario(&mut self, node: &Node<'a>) -> Option<()> {
-        let table =
-            node.table(&["fields", "rules", "default_risk", "examples", "target", "approval"]);
+        let table = node.table(&[
+            "fields",
+            "together",
+            "rules",
+            "default_risk",
+            "examples",
+            "target",
+            "approval",
+        ]);
         let approval = self.approval(&table, &[Subject::Scenario(node.key.into())]);
         let default_risk = table.get("default_risk").and_then(Node::risk).unwrap_or(Risk::Medium);
         let (rules, examples) = (
             Rules::of(&table),
-            table.tables_of("examples", &["field", "proposed", "values", "expect"]),
+            table.tables_of("examples", &["field", "proposed", "changes", "values", "expect"]),
         );
 
         let tables = Vec::from_iter(table.members_of("fields").iter().map(field::table));
@@ -28,7 +35,9 @@ impl<'a> Reading<'a> {
         let known = Vec::from_iter(
             read.iter().zip(&tables).filter_map(|(field, table)| Some((field.as_ref()?, table))),
         );
-        let target = self.target(&table, &known);
+        let is_together = table.get("together").and_then(Node::flag).unwrap_or(false);
+        let target =
+            self.target(&table, &known).map(|it| if is_together { it.together() } else { it });
         // Rules are checked against the fields, so a bad field would make good rules look bad.
         let fields: Vec<Field> = read.iter().cloned().collect::<Option<_>>()?;
         let compiled = rules.check(ChangeRules::compile(&fields, &rules.rules, default_risk))?;
@@ -39,6 +48,7 @@ impl<'a> Reading<'a> {
             .iter()
             .cloned()
             .fold(Adapter::builder(node.key), |builder, field| builder.field(field));
+        let builder = if is_together { builder.together() } else { builder };
         let policy = compiled.clone();
         let adapter = match builder
             .clone()
@@ -75,22 +85,40 @@ impl<'a> Reading<'a> {
                 "an example keeps within the field's bounds",
             )
         };
-        let mut values = adapter.initial_values().clone();
-        for member in table.members_of("values") {
-            values = values.with(member.key, value_for(field_of(&member, member.key)?, &member)?);
-        }
-        let (field, proposed, expect) = (
-            table.need("field", "\"NAME\""),
-            table.need("proposed", "a value"),
-            table.need("expect", "\"high\", or a denial's code"),
-        );
-        let field = field_of(field?, field?.text()?)?;
-        let (proposed, expected) = (value_for(field, proposed?)?, expect?.text()?);
-
-        let assessment = table.node.check(
-            adapter.assess(field.name(), values.get(field.name())?, &proposed, &values),
-            "check its values",
-        )?;
+        let values_of = |key, mut values: Values| {
+            for member in table.members_of(key) {
+                values =
+                    values.with(member.key, value_for(field_of(&member, member.key)?, &member)?);
+            }
+            Some(values)
+        };
+        let values = values_of("values", adapter.initial_values().clone())?;
+        let expect = table.need("expect", "\"high\", or a denial's code");
+        let assessment = match (table.get("changes"), table.get("field").or(table.get("proposed")))
+        {
+            (Some(_), Some(stray)) => {
+                return stray.key_mistake(
+                    "an example has changes, or a field and its proposed value",
+                    "remove one",
+                );
+            }
+            (Some(_), None) => {
+                adapter.assess_values(&values, &values_of("changes", Values::default())?)
+            }
+            (None, _) => {
+                let (field, proposed) =
+                    (table.need("field", "\"NAME\""), table.need("proposed", "a value"));
+                let field = field_of(field?, field?.text()?)?;
+                adapter.assess(
+                    field.name(),
+                    values.get(field.name())?,
+                    &value_for(field, proposed?)?,
+                    &values,
+                )
+            }
+        };
+        let assessment = table.node.check(assessment, "check its values")?;
+        let expected = expect?.text()?;
         let verdict =
             if assessment.allowed() { assessment.risk().as_str() } else { assessment.code() };
         self.parts.examples += 1;

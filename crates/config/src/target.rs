@@ -4,12 +4,16 @@ use std::sync::Arc;
 
 use pawl_control::Field;
 use pawl_gate::{Executor, Scenario};
-use pawl_targets::{CommandTarget, FileTarget, HttpTarget};
+use pawl_rules::Body;
+use pawl_targets::{CommandTarget, FileTarget, Format, HttpTarget};
 
 use crate::{
     reader::{Node, Table},
     reading::{Parts, Reading},
 };
+
+const OPTIONS: [&str; 8] =
+    ["format", "method", "body", "observe", "env", "headers_env", "no_effect", "timeout"];
 
 pub(crate) enum Target {
     File(FileTarget),
@@ -18,6 +22,15 @@ pub(crate) enum Target {
 }
 
 impl Target {
+    /// A file takes several fields in any case.
+    pub(crate) fn together(self) -> Self {
+        match self {
+            Self::File(file) => Self::File(file),
+            Self::Command(command) => Self::Command(command.together()),
+            Self::Http(http) => Self::Http(Box::new(http.together())),
+        }
+    }
+
     pub(crate) fn serve(self, scenario: Scenario, name: &str, parts: &mut Parts) -> Scenario {
         fn attach(
             executor: impl Executor + Clone,
@@ -29,7 +42,10 @@ impl Target {
             scenario.target(executor)
         }
         match self {
-            Self::File(file) => attach(file, scenario, name, parts),
+            Self::File(file) => {
+                parts.files.insert(name.into(), file.path().into());
+                attach(file, scenario, name, parts)
+            }
             Self::Command(command) => attach(command, scenario, name, parts),
             Self::Http(http) => attach(*http, scenario, name, parts),
         }
@@ -38,25 +54,14 @@ impl Target {
 
 impl<'a> Reading<'a> {
     pub(crate) fn target(
-        &self,
+        &mut self,
         scenario: &Table<'a>,
         fields: &[(&Field, &Table<'a>)],
     ) -> Option<Target> {
         let node = scenario.get("target")?;
-        let table = node.table(&[
-            "file",
-            "command",
-            "url",
-            "observe",
-            "env",
-            "headers_env",
-            "no_effect",
-            "timeout",
-        ]);
+        let table = node.table(&[&["file", "command", "url"][..], &OPTIONS].concat());
         let only = |kind: &str, keys: &[&str]| {
-            let strays = ["observe", "env", "headers_env", "no_effect", "timeout"]
-                .into_iter()
-                .filter(|key| !keys.contains(key));
+            let strays = OPTIONS.into_iter().filter(|key| !keys.contains(key));
             for stray in strays.filter_map(|key| table.get(key)) {
                 stray.key_mistake::<()>(
                     format!("a {kind} target takes no {}", stray.key),
@@ -66,16 +71,18 @@ impl<'a> Reading<'a> {
         };
         match (table.get("file"), table.get("command"), table.get("url")) {
             (Some(file), None, None) => {
-                only("file", &[]);
-                self.file(file, fields).map(Target::File)
+                only("file", &["format"]);
+                self.file(file, table.get("format"), fields).map(Target::File)
             }
             (None, Some(command), None) => {
                 only("command", &["observe", "env", "no_effect", "timeout"]);
                 self.command(command, &table).map(Target::Command)
             }
             (None, None, Some(url)) => {
-                only("url", &["observe", "headers_env", "no_effect", "timeout"]);
-                http(url, &table).map(|http| Target::Http(Box::new(http)))
+                only("url", &["method", "body", "observe", "headers_env", "no_effect", "timeout"]);
+                let http = shaped(http(url, &table)?, &table, fields)?;
+                self.placed(http, scenario.node.key, &table, fields)
+                    .map(|it| Target::Http(Box::new(it)))
             }
             _ if table.is_clean => node.key_mistake(
                 "a target is exactly one of file, command and url",
@@ -85,11 +92,47 @@ impl<'a> Reading<'a> {
         }
     }
 
-    fn file(&self, name: &Node<'_>, fields: &[(&Field, &Table<'_>)]) -> Option<FileTarget> {
-        let mut file = name.check(
-            FileTarget::new(self.folder, name.text()?),
-            "for another format, use a command target",
-        )?;
+    /// Tells a URL target where its fields are in what it observes.
+    fn placed(
+        &mut self,
+        mut http: HttpTarget,
+        scenario: &str,
+        target: &Table<'_>,
+        fields: &[(&Field, &Table<'_>)],
+    ) -> Option<HttpTarget> {
+        for (field, table) in fields.iter().filter(|_| target.get("observe").is_some()) {
+            let Some(at) = table.get("at") else { continue };
+            http = at.check(
+                http.observed_at(field.name(), at.text()?),
+                "write it like \"settings.limit\"",
+            )?;
+            let is_new_form = target.get("method").or(target.get("body")).is_some();
+            if !is_new_form && at.text()? != field.name() {
+                let correction =
+                    format!("at now says where {} is in what observe gives", field.name());
+                self.note_corrections(scenario, vec![correction]);
+            }
+        }
+        Some(http)
+    }
+
+    fn file(
+        &self,
+        name: &Node<'_>,
+        format: Option<&Node<'_>>,
+        fields: &[(&Field, &Table<'_>)],
+    ) -> Option<FileTarget> {
+        let mut file = match format {
+            Some(node) => {
+                let format = Format::named(node.text()?).ok_or("there is no such format");
+                let format = node.check(format, "use one of toml, json, yaml and env")?;
+                FileTarget::with_format(self.folder, name.text()?, format)
+            }
+            None => name.check(
+                FileTarget::new(self.folder, name.text()?),
+                "say which it is, as in format = \"env\"; for another format, use a command target",
+            )?,
+        };
         for (field, table) in fields {
             let at = table.get("at").map_or(Some(field.name()), Node::text)?;
             file = file.field(field, at).map_or_else(
@@ -136,4 +179,33 @@ fn http(url: &Node<'_>, table: &Table<'_>) -> Option<HttpTarget> {
         )?;
     }
     Some(http)
+}
+
+/// Gives it the service's own method and body.
+fn shaped(
+    mut http: HttpTarget,
+    table: &Table<'_>,
+    fields: &[(&Field, &Table<'_>)],
+) -> Option<HttpTarget> {
+    if let Some(method) = table.get("method") {
+        http = method.check(http.method(method.text()?), "write it like \"PATCH\"")?;
+    }
+    let Some(node) = table.get("body") else { return Some(http) };
+    let fields = Vec::from_iter(fields.iter().map(|(field, _)| (*field).clone()));
+    let body = match Body::compile(&fields, node.text()?) {
+        Ok(body) => body,
+        Err(fault) => return node.mistake(fault.message, fault.help),
+    };
+    if body.uses_after() {
+        if table.get("observe").is_none() {
+            return node.mistake(
+                "a body that uses after writes fields that nobody approved, so the target must be observed first",
+                "add observe = \"https://…\", or use only changes",
+            );
+        }
+        http = http.writes_all_fields();
+    }
+    Some(http.body(body.revision().to_owned(), move |effect| {
+        Ok(body.build(&effect.changes, &effect.desired)?)
+    }))
 }

@@ -11,8 +11,8 @@ use crate::{
 
 /// The change that a policy is asked to assess. Every value in it is valid for its field.
 ///
-/// It is always the whole change. Should changes of several fields come, an adapter will have to opt
-/// in to them, so no policy will be shown a part of one unawares.
+/// It is the whole change, unless the adapter's fields move [together](crate::AdapterBuilder::together).
+/// Then the policy is asked about each field that moves, with the others already moved.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub struct Question<'a> {
@@ -24,11 +24,16 @@ pub struct Question<'a> {
     pub previous: &'a Scalar,
     /// What it would hold.
     pub proposed: &'a Scalar,
-    /// What every field holds now.
+    /// What every field holds now, or would once the rest of the change were made.
     pub values: &'a Values,
 }
 
 impl Question<'_> {
+    /// What every field would hold after the whole change.
+    pub fn after(&self) -> Values {
+        self.values.clone().with(self.field, self.proposed.clone())
+    }
+
     /// Whether a number would go up.
     pub fn raises(&self) -> bool {
         self.proposed.as_f64() > self.previous.as_f64()

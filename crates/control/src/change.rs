@@ -1,7 +1,10 @@
 //! An admitted change, and what has become of it.
 
+use std::{ops::Deref, sync::Arc};
+
 use pawl_receipts::{Atom, Digest, Timestamp};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::json;
 
 use crate::{Assessment, Scalar, Text};
 
@@ -78,6 +81,52 @@ impl FieldChange {
     }
 }
 
+/// What a change moves: never nothing. It is stored as a list.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "Vec<FieldChange>")]
+pub(crate) enum Fields {
+    One([FieldChange; 1]),
+    Several(Arc<[FieldChange]>),
+}
+
+impl Fields {
+    pub(crate) fn only(&self) -> Option<&FieldChange> {
+        match self {
+            Self::One([only]) => Some(only),
+            Self::Several(_) => None,
+        }
+    }
+}
+
+impl TryFrom<Vec<FieldChange>> for Fields {
+    type Error = &'static str;
+
+    fn try_from(fields: Vec<FieldChange>) -> Result<Self, Self::Error> {
+        match <[_; 1]>::try_from(fields) {
+            Ok(only) => Ok(Self::One(only)),
+            Err(none) if none.is_empty() => Err("a change moves at least one field"),
+            Err(several) => Ok(Self::Several(several.into())),
+        }
+    }
+}
+
+impl Deref for Fields {
+    type Target = [FieldChange];
+
+    fn deref(&self) -> &[FieldChange] {
+        match self {
+            Self::One(only) => only,
+            Self::Several(several) => several,
+        }
+    }
+}
+
+impl Serialize for Fields {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_seq(self.iter())
+    }
+}
+
 /// A proposal that policy admitted. Its serde form is the stored one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -85,8 +134,7 @@ pub struct Change {
     pub(crate) id: Text,
     pub(crate) scenario: Text,
     pub(crate) request_id: Text,
-    /// Stored as a list, so that the format can carry several one day.
-    pub(crate) fields: [FieldChange; 1],
+    pub(crate) fields: Fields,
     pub(crate) rationale: Text,
     pub(crate) assessment: Assessment,
     pub(crate) admitted: Milestone,
@@ -119,7 +167,7 @@ impl Change {
         &self.request_id
     }
 
-    /// What it changes: one field, for now.
+    /// What it changes, in the order of the catalog: one field, unless they move [together](crate::AdapterBuilder::together).
     pub fn fields(&self) -> &[FieldChange] {
         &self.fields
     }
@@ -167,7 +215,9 @@ impl Change {
         if !self.awaits(decision) {
             return None;
         }
-        let FieldChange { field, before, after } = self.edit();
+        let Some(FieldChange { field, before, after }) = self.fields.only() else {
+            return Some(self.digest_of_several(decision));
+        };
         let baseline_version = Number(self.baseline_version() as f64);
         let risk = Text(self.assessment.risk().as_str());
         Some(match self.history.last() {
@@ -202,15 +252,32 @@ impl Change {
         })
     }
 
+    fn digest_of_several(&self, decision: Decision) -> Digest {
+        let mut bound = json!({
+            "id": self.id,
+            "scenario": self.scenario,
+            "operation": decision,
+            "fields": self.fields,
+            "baseline_version": self.baseline_version(),
+            "created_at": self.admitted.at,
+            "rationale": self.rationale,
+            "risk": self.assessment.risk(),
+        });
+        if let Some(applied) = self.history.last() {
+            bound["applied_at"] = json!(applied.at);
+            bound["applied_version"] = json!(applied.version);
+        } else {
+            bound["request_id"] = json!(self.request_id);
+            bound["policy_code"] = json!(self.assessment.code());
+        }
+        Digest::of_json(&bound)
+    }
+
     pub(crate) fn awaits(&self, decision: Decision) -> bool {
         match decision {
             Decision::Apply | Decision::Reject => self.status() == Status::Pending,
             Decision::Rollback => self.status() == Status::Applied,
         }
-    }
-
-    pub(crate) fn edit(&self) -> &FieldChange {
-        &self.fields[0]
     }
 
     pub(crate) fn latest(&self) -> &Milestone {

@@ -21,13 +21,18 @@ pub trait Operation: Sealed + Send + Sync {
     type Output: Clone + Into<Outcome> + TryFrom<Outcome> + Send + Sync;
 }
 
-/// Asks that one field take a new value.
+/// Asks that a field take a new value, or that several do.
 #[derive(Debug, Clone)]
 pub struct Proposal<'a> {
     pub(crate) request_id: &'a str,
-    pub(crate) field: &'a str,
-    pub(crate) value: Scalar,
+    pub(crate) wanted: Wanted<'a>,
     pub(crate) rationale: &'a str,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Wanted<'a> {
+    One(&'a str, Scalar),
+    Values(Values),
 }
 
 impl<'a> Proposal<'a> {
@@ -39,7 +44,13 @@ impl<'a> Proposal<'a> {
         value: impl Into<Scalar>,
         rationale: &'a str,
     ) -> Self {
-        Self { request_id, field, value: value.into(), rationale }
+        Self { request_id, wanted: Wanted::One(field, value.into()), rationale }
+    }
+
+    /// Asks that the fields hold these values. Those that differ from the present ones are the change,
+    /// and more than one may only if the adapter's fields move [together](crate::AdapterBuilder::together).
+    pub fn values(request_id: &'a str, values: Values, rationale: &'a str) -> Self {
+        Self { request_id, wanted: Wanted::Values(values), rationale }
     }
 }
 

@@ -80,6 +80,8 @@ pub enum Refusal {
     #[error("the values do not fit the catalog{}", field.as_ref().map(|field| format!(" at {field}")).unwrap_or_default())]
     #[non_exhaustive]
     InvalidPolicyState { field: Option<Text> },
+    #[error("this scenario's fields do not move together; make one proposal for each")]
+    OneFieldAtATime,
 }
 
 fn range(minimum: Option<f64>, maximum: Option<f64>) -> String {
@@ -118,6 +120,7 @@ impl Refusal {
             Self::StaleBaseline { .. } => "STALE_BASELINE",
             Self::InvalidGoal => "INVALID_GOAL",
             Self::InvalidPolicyState { .. } => "INVALID_POLICY_STATE",
+            Self::OneFieldAtATime => "ONE_FIELD_AT_A_TIME",
         }
     }
 }

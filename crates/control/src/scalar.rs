@@ -6,7 +6,7 @@ use pawl_receipts::Atom;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::Value;
 
-use crate::Text;
+use crate::{FieldChange, Text};
 
 const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
@@ -167,6 +167,12 @@ impl Values {
     pub fn with(mut self, field: impl Into<Text>, value: impl Into<Scalar>) -> Self {
         self.set(field.into(), value.into());
         self
+    }
+
+    /// These values, once the `changes` are made.
+    #[must_use]
+    pub fn with_changes(self, changes: &[FieldChange]) -> Self {
+        changes.iter().fold(self, |values, it| values.with(it.field.clone(), it.after.clone()))
     }
 
     pub(crate) fn set(&mut self, field: Text, value: Scalar) {

@@ -38,8 +38,10 @@ fn assess_values(tx: &Tx<'_>, done: &Record, changes: &[FieldChange]) -> Result<
         return Ok(Assessment::allow(risk, "A rollback has the risk of its change."));
     }
     let is_latest = values::origin(tx, values::version(tx))? == done.statement.baseline + 1;
-    let ([change], true) = (changes, is_latest) else { return not_latest(tx, id, changes) };
-    let today = values::assess(tx, change)?;
+    if !is_latest || changes.is_empty() {
+        return not_latest(tx, id, changes);
+    }
+    let today = values::assess(tx, changes)?;
     let reasons = Vec::from_iter(today.reasons()).join(" ");
     if !today.allowed() {
         let message =
@@ -68,8 +70,13 @@ fn not_latest<T>(tx: &Tx<'_>, id: &RequestId, changes: &[FieldChange]) -> Result
     let mut message = format!(
         "only the latest change that an agent made in a scenario rolls back, once, and {id} is not that"
     );
-    for FieldChange { field, after, .. } in changes {
-        message += &format!("; to go back, propose {} {field} {after}", tx.subject.name());
-    }
+    let back = match changes {
+        [] => None,
+        [only] => Some(format!("{} {}", only.field, only.after)),
+        _ => Some(
+            Vec::from_iter(changes.iter().map(|it| format!("{}={}", it.field, it.after))).join(" "),
+        ),
+    };
+    message.extend(back.map(|back| format!("; to go back, propose {} {back}", tx.subject.name())));
     refuse(Reason::NotLatest, message)
 }

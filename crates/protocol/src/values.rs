@@ -1,8 +1,8 @@
 //! A scenario's desired values, which only the control engine moves.
 
 use pawl_control::{
-    Adapter, Assessment, Change, Decision, FieldChange, Host, ManualClock, Proposal, Scalar,
-    Status, Values,
+    Adapter, Assessment, Change, Decision, FieldChange, Host, ManualClock, Proposal, Status,
+    Values,
     engine::{self, Engine, Records},
     op::{self, Operation},
 };
@@ -104,17 +104,16 @@ fn run<O: Operation>(
 pub(crate) fn propose(
     tx: &mut Tx<'_>,
     id: &RequestId,
-    field: &str,
-    value: &Scalar,
+    wanted: Values,
     rationale: &str,
 ) -> Result<(Assessment, Option<Change>), Stop> {
-    let (answer, change) = run(tx, id, None, Proposal::new("r", field, value.clone(), rationale))?;
+    let (answer, change) = run(tx, id, None, Proposal::values("r", wanted, rationale))?;
     Ok((verdict(answer)?, change))
 }
 
 /// What the rules would say of a change. It stores nothing.
-pub(crate) fn assess(tx: &Tx<'_>, change: &FieldChange) -> Result<Assessment, Stop> {
-    let proposal = Proposal::new("r", &change.field, change.after.clone(), UNDO);
+pub(crate) fn assess(tx: &Tx<'_>, changes: &[FieldChange]) -> Result<Assessment, Stop> {
+    let proposal = Proposal::values("r", Values::default().with_changes(changes), UNDO);
     verdict(plan(tx, "r".into(), None, proposal)?.0)
 }
 
@@ -136,14 +135,12 @@ pub(crate) fn apply(tx: &mut Tx<'_>, record: &Record, fresh: Option<Change>) -> 
 /// Applies a rollback, which takes these `changes`: as the engine's own if it can, or else as a change.
 pub(crate) fn undo(tx: &mut Tx<'_>, record: &Record, changes: &[FieldChange]) -> Result<(), Stop> {
     let about = record.statement.about.as_ref().unwrap_or(record.id());
-    match changes {
-        [change] if !is_untouched(tx, about)? => {
-            tx.mark(Feature::LateRollback);
-            let (_, fresh) = propose(tx, record.id(), &change.field, &change.after, UNDO)?;
-            apply(tx, record, fresh)
-        }
-        _ => decide(tx, record, about, None, Decision::Rollback),
+    if is_untouched(tx, about)? {
+        return decide(tx, record, about, None, Decision::Rollback);
     }
+    tx.mark(Feature::LateRollback);
+    let (_, fresh) = propose(tx, record.id(), Values::default().with_changes(changes), UNDO)?;
+    apply(tx, record, fresh)
 }
 
 /// Moves the values for `record`, by the engine's change that `owner` holds.
@@ -196,7 +193,7 @@ fn note_detour(tx: &mut Tx<'_>, then: u64) -> Result<(), Stop> {
 }
 
 pub(crate) fn adopt(tx: &mut Tx<'_>, record: &Record, changes: &[FieldChange]) -> Result<(), Stop> {
-    let observed = Values::from_iter(changes.iter().map(|it| (it.field.clone(), it.after.clone())));
+    let observed = Values::default().with_changes(changes);
     run(tx, record.id(), None, op::Adopt(&observed))?.0.map_err(Refusal::from)?;
     note_move(tx, record, false);
     Ok(())

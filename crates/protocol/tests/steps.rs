@@ -143,7 +143,13 @@ impl World {
 
     /// The attempt that a worker is told to send, if it is.
     fn claim(&mut self, request: &Request) -> Option<u32> {
-        let worker = Worker { unready: None, is_blind: true, has_room: true, inspection: None };
+        let worker = Worker {
+            unready: None,
+            is_blind: true,
+            writes_all: false,
+            has_room: true,
+            inspection: None,
+        };
         match self.take(&step::next(&request.id, worker)).unwrap() {
             Next::Send { effect, .. } => Some(effect.attempt),
             _ => None,

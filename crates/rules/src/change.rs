@@ -12,7 +12,8 @@ use crate::{
     types::{Texts, Type},
 };
 
-/// Rules over `field`, `previous`, `proposed` and `values` (the present ones, by name).
+/// Rules over `field`, `previous`, `proposed`, `values` (the present ones, by name) and `after` (all
+/// of them, once the change is made).
 ///
 /// An `integer` field is a CEL `int`, and a `number` field a `double`.
 #[derive(Debug, Clone)]
@@ -20,6 +21,7 @@ pub struct ChangeRules {
     rules: RuleSet,
     fields: Arc<[Field]>,
     default_risk: Risk,
+    may_use_after: bool,
 }
 
 impl ChangeRules {
@@ -46,9 +48,11 @@ impl ChangeRules {
                 ("previous", value.clone()),
                 ("proposed", value),
                 ("values", Type::Values(fields)),
+                ("after", Type::Values(fields)),
             ])
         })?;
-        Ok(Self { rules, fields: fields.into(), default_risk })
+        let may_use_after = rules.rules().any(|rule| rule.when.contains("after"));
+        Ok(Self { rules, fields: fields.into(), default_risk, may_use_after })
     }
 
     /// Names this version of the rules, for [`policy_revision`](pawl_control::AdapterBuilder::policy_revision).
@@ -65,30 +69,41 @@ impl ChangeRules {
     /// The verdict on one change.
     pub fn assess(&self, change: &Question<'_>) -> Assessment {
         let variables = || {
-            let values =
-                change.values.iter().map(|(field, value)| (field.into(), self.typed(field, value)));
+            let after = change.values.iter().map(|(field, value)| match field == change.field {
+                true => (field, change.proposed),
+                false => (field, value),
+            });
             vec![
                 Some(change.field.into()),
-                Some(self.typed(change.field, change.previous)),
-                Some(self.typed(change.field, change.proposed)),
-                Map::new(values.collect()).map(Value::Map).ok(),
+                Some(typed(&self.fields, change.field, change.previous)),
+                Some(typed(&self.fields, change.field, change.proposed)),
+                typed_map(&self.fields, change.values.iter()),
+                self.may_use_after.then(|| typed_map(&self.fields, after)).flatten(),
             ]
         };
         self.rules.assess(Some(change.field), variables, self.default_risk)
     }
+}
 
-    /// By the field's type, so that a rule's arithmetic does not depend on how a number is spelt.
-    fn typed<'a>(&self, field: &str, value: &'a Scalar) -> Value<'a> {
-        let is_integer =
-            || self.fields.iter().any(|it| it.name() == field && it.kind() == FieldType::Integer);
-        match value {
-            Scalar::Bool(flag) => Value::Bool(*flag),
-            Scalar::Text(text) => text.as_str().into(),
-            Scalar::Number(number) => {
-                let integer = value.as_i64().filter(|_| is_integer());
-                Value::Number(integer.map_or(Number::Double(*number), Number::Int))
-            }
-            _ => unreachable!("the `pawl-control` that this crate pins has no other scalar"),
+pub(crate) fn typed_map<'a>(
+    fields: &[Field],
+    values: impl Iterator<Item = (&'a str, &'a Scalar)>,
+) -> Option<Value<'a>> {
+    let entries = values.map(|(field, value)| (field.into(), typed(fields, field, value)));
+    Map::new(entries.collect()).map(Value::Map).ok()
+}
+
+/// By the field's type, so that a rule's arithmetic does not depend on how a number is spelt.
+fn typed<'a>(fields: &[Field], field: &str, value: &'a Scalar) -> Value<'a> {
+    let is_integer =
+        || fields.iter().any(|it| it.name() == field && it.kind() == FieldType::Integer);
+    match value {
+        Scalar::Bool(flag) => Value::Bool(*flag),
+        Scalar::Text(text) => text.as_str().into(),
+        Scalar::Number(number) => {
+            let integer = value.as_i64().filter(|_| is_integer());
+            Value::Number(integer.map_or(Number::Double(*number), Number::Int))
         }
+        _ => unreachable!("the `pawl-control` that this crate pins has no other scalar"),
     }
 }

@@ -30,6 +30,23 @@ pub(crate) fn condition<'a>(
     scope: Scope<'a>,
     patterns: &'a mut Patterns,
 ) -> Result<BTreeSet<Correction>, Vec<Problem>> {
+    check(scope, patterns, |checker| checker.require_bool(condition))
+}
+
+/// The same, for an expression of any type.
+pub(crate) fn expression<'a>(
+    expression: &'a IdedExpr,
+    scope: Scope<'a>,
+    patterns: &'a mut Patterns,
+) -> Result<(), Vec<Problem>> {
+    check(scope, patterns, |checker| drop(checker.visit(expression))).map(drop)
+}
+
+fn check<'a>(
+    scope: Scope<'a>,
+    patterns: &'a mut Patterns,
+    visit: impl FnOnce(&mut Checker<'a>),
+) -> Result<BTreeSet<Correction>, Vec<Problem>> {
     let mut checker = Checker {
         has_arguments: scope.iter().any(|(name, _)| *name == ARGUMENTS),
         scope,
@@ -37,7 +54,7 @@ pub(crate) fn condition<'a>(
         problems: Vec::new(),
         corrections: BTreeSet::new(),
     };
-    checker.require_bool(condition);
+    visit(&mut checker);
     if checker.problems.is_empty() { Ok(checker.corrections) } else { Err(checker.problems) }
 }
 

@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+mod body;
 mod budget;
 mod call;
 mod change;
@@ -13,6 +14,7 @@ mod set;
 mod tree;
 mod types;
 
+pub use body::{Body, BodyError};
 pub use call::CallRules;
 pub use change::ChangeRules;
 pub use pawl_control as control;

@@ -79,15 +79,7 @@ impl RuleSet {
             }
             Ok(Self { rules: compiled.into(), patterns: Arc::new(patterns) })
         };
-        thread::scope(|threads| {
-            thread::Builder::new()
-                .stack_size(PARSER_STACK)
-                .spawn_scoped(threads, compile_all)
-                .ok()?
-                .join()
-                .ok()
-        })
-        .unwrap_or_else(|| {
+        with_stack_to_parse(compile_all).unwrap_or_else(|| {
             let (message, help) =
                 ("the rules could not be compiled".into(), "simplify their conditions".into());
             Err(RuleError(vec![Fault { rule: 0, part: Part::Whole, message, help }]))
@@ -219,7 +211,19 @@ fn verdict_problems(rule: &Rule) -> Vec<(Part, Problem)> {
     problems
 }
 
-fn parse(source: &str) -> Result<IdedExpr, Problem> {
+/// `None` if the work panicked, or could not be started.
+pub(crate) fn with_stack_to_parse<T: Send>(work: impl FnOnce() -> T + Send) -> Option<T> {
+    thread::scope(|threads| {
+        thread::Builder::new()
+            .stack_size(PARSER_STACK)
+            .spawn_scoped(threads, work)
+            .ok()?
+            .join()
+            .ok()
+    })
+}
+
+pub(crate) fn parse(source: &str) -> Result<IdedExpr, Problem> {
     if source.len() > MAX_BYTES {
         return Err(Problem::new(
             "a condition has at most 4,096 bytes",
@@ -234,7 +238,7 @@ fn parse(source: &str) -> Result<IdedExpr, Problem> {
 }
 
 /// `source` without the white space that means nothing. Where quoting is not plain, all of it stays.
-fn unspaced(source: &str) -> String {
+pub(crate) fn unspaced(source: &str) -> String {
     if ["\\", "'''", "\"\"\"", "//", "`"].iter().any(|mark| source.contains(mark)) {
         return source.trim().replace("\r\n", "\n");
     }

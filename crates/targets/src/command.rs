@@ -1,5 +1,7 @@
 //! A target that is a program.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use pawl_control::{Cause, Values};
 use pawl_gate::{Claim, Effect, Executor, Observation, Target, async_trait};
 use serde_json::json;
@@ -19,12 +21,13 @@ pub struct CommandTarget {
     apply: Program,
     observe: Option<Program>,
     no_effect: Vec<i32>,
+    is_together: bool,
 }
 
 impl CommandTarget {
     /// Exit 0 is success, and any other ending unknown.
     pub fn new(apply: Program) -> Self {
-        Self { apply, observe: None, no_effect: Vec::new() }
+        Self { apply, observe: None, no_effect: Vec::new(), is_together: false }
     }
 
     /// A program that changes nothing, and prints the present values as one JSON object by field.
@@ -39,6 +42,11 @@ impl CommandTarget {
         Self { no_effect, ..self }
     }
 
+    /// Promises that the program makes all of a document's `changes`, and not only the first.
+    pub fn together(self) -> Self {
+        Self { is_together: true, ..self }
+    }
+
     fn programs(&self) -> impl Iterator<Item = &Program> {
         [&self.apply].into_iter().chain(&self.observe)
     }
@@ -47,11 +55,9 @@ impl CommandTarget {
 #[async_trait]
 impl Executor for CommandTarget {
     fn target(&self) -> Target {
-        let programs = Vec::from_iter(
-            self.programs()
-                .map(|it| (&it.arguments, std::collections::BTreeSet::from_iter(&it.env))),
-        );
-        Target::new(format!("command {:.1900}", self.apply.description()))
+        let programs =
+            Vec::from_iter(self.programs().map(|it| (&it.arguments, BTreeSet::from_iter(&it.env))));
+        let target = Target::new(format!("command {:.1900}", self.apply.description()))
             .settings(&json!({ "programs": programs, "no_effect": self.no_effect }))
             .timeout(
                 self.programs()
@@ -60,7 +66,8 @@ impl Executor for CommandTarget {
                     .unwrap_or_default()
                     .saturating_add(MARGIN),
             )
-            .local()
+            .local();
+        if self.is_together { target.together() } else { target }
     }
 
     fn ready(&self) -> Result<(), Cause> {
@@ -82,6 +89,6 @@ impl Executor for CommandTarget {
 
     async fn observe(&self) -> Result<Option<Values>, Cause> {
         let Some(program) = &self.observe else { return Ok(None) };
-        wire::values(&program.output().await?).map(Some)
+        wire::values(&program.output().await?, &BTreeMap::new()).map(Some)
     }
 }

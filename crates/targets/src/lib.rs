@@ -8,6 +8,8 @@ mod file;
 mod http;
 #[cfg(feature = "mcp")]
 mod mcp;
+#[cfg(any(feature = "file", feature = "http"))]
+mod place;
 #[cfg(feature = "command")]
 mod program;
 #[cfg(any(feature = "command", feature = "http"))]
@@ -18,7 +20,7 @@ mod wire;
 #[cfg(feature = "command")]
 pub use command::CommandTarget;
 #[cfg(feature = "file")]
-pub use file::FileTarget;
+pub use file::{FileTarget, Format};
 #[cfg(feature = "http")]
 pub use http::HttpTarget;
 #[cfg(feature = "mcp")]

@@ -1,6 +1,6 @@
 //! What commands and HTTP services are sent, and what they answer when observed.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use pawl_control::{Cause, Scalar, Values};
 use pawl_gate::Effect;
@@ -24,8 +24,12 @@ pub(crate) fn document(effect: &Effect) -> Vec<u8> {
     format!("{document}\n").into_bytes()
 }
 
-/// The members of one JSON object that are scalars. An error never quotes the output.
-pub(crate) fn values(output: &[u8]) -> Result<Values, Cause> {
+/// The scalars of one JSON object: those in the `places` of some fields, and any other under its own
+/// name. An error never quotes the output.
+pub(crate) fn values(
+    output: &[u8],
+    places: &BTreeMap<String, Vec<String>>,
+) -> Result<Values, Cause> {
     if output.len() > MAX_OUTPUT {
         return Err("its answer is over 1 MiB".into());
     }
@@ -37,8 +41,17 @@ pub(crate) fn values(output: &[u8]) -> Result<Values, Cause> {
             error.column()
         )
     })?;
-    Ok(members
-        .iter()
+    let at = |keys: &[String]| {
+        let (first, rest) = keys.split_first()?;
+        rest.iter().try_fold(members.get(first)?, |value, key| match value {
+            Value::Array(items) => items.get(key.parse::<usize>().ok()?),
+            other => other.get(key),
+        })
+    };
+    let named = members.iter().filter(|(field, _)| !places.contains_key(*field));
+    let placed = places.iter().filter_map(|(field, keys)| Some((field, at(keys)?)));
+    Ok(named
+        .chain(placed)
         .filter_map(|(field, value)| Some((field.as_str(), Scalar::from_json(value)?)))
         .collect())
 }

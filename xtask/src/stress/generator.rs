@@ -6,13 +6,14 @@ use std::rc::Rc;
 use fastrand::Rng;
 use pawl_control::{
     Adapter, AdapterError, Assessment, Decision, Digest, Field, FieldType, Limits, Risk, Scalar,
+    Values,
 };
 use serde_json::Value;
 
 use super::{
     model::Model,
     rules::text,
-    turn::{Action, BrokenClock, Moment, Op, Proposed, Turn},
+    turn::{Action, BrokenClock, Moment, Op, Proposed, Turn, Wanted},
 };
 
 const DECISIONS: [Decision; 3] = [Decision::Apply, Decision::Reject, Decision::Rollback];
@@ -21,12 +22,18 @@ const YEAR_MS: i64 = 365 * 86_400_000;
 /// A field that rebasing adds, narrows and removes.
 const SPARE: &str = "spare";
 
+/// Whether a run proposes several fields at once. Its adapter takes that, but for some rebases.
+pub fn moves_together(seed: u64) -> bool {
+    seed % 2 == 1
+}
+
 /// `sample` with other limits, and perhaps a spare field up to `spare`, whose policy fails at 1.
 pub fn revise(
     sample: &Adapter,
     limits: Limits,
     spare: Option<i64>,
     revision: usize,
+    is_together: bool,
 ) -> Result<Adapter, AdapterError> {
     let spare =
         spare.map(|most| Field::integer(SPARE, 0..=most, 0).describe("Spare", "Has no meaning."));
@@ -35,6 +42,7 @@ pub fn revise(
         .limits(limits)
         .policy_revision(revision.to_string());
     let builder = sample.fields().iter().cloned().chain(spare).fold(builder, |b, it| b.field(it));
+    let builder = if is_together { builder.together() } else { builder };
     let sample = sample.clone();
     builder.try_policy(move |asked| match asked.field {
         SPARE if asked.proposed == 1 => Err("the policy is out of order".into()),
@@ -54,6 +62,7 @@ pub struct Generator {
     now: Moment,
     turn: usize,
     can_prepare: bool,
+    is_together: bool,
     prepared: usize,
 }
 
@@ -62,7 +71,8 @@ impl Generator {
         // Mixing in the scenario gives each adapter its own story.
         let mix = |seed: u64, byte| seed.wrapping_mul(31).wrapping_add(u64::from(byte));
         let rng = Rng::with_seed(sample.scenario().bytes().fold(seed, mix));
-        Self { rng, sample, now: Moment::default(), turn: 0, can_prepare, prepared: 0 }
+        let is_together = moves_together(seed);
+        Self { rng, sample, now: Moment::default(), turn: 0, can_prepare, is_together, prepared: 0 }
     }
 
     pub fn next(&mut self, model: &Model) -> Result<Turn, AdapterError> {
@@ -112,7 +122,14 @@ impl Generator {
         Ok(match self.rng.u32(..100) {
             0..3 => {
                 let spare = self.one_of(&[None, Some(2), Some(9), Some(9)]);
-                Action::Rebase(revise(&self.sample, model.adapter.limits(), spare, self.turn)?)
+                let is_together = self.is_together && self.chance(80);
+                Action::Rebase(revise(
+                    &self.sample,
+                    model.adapter.limits(),
+                    spare,
+                    self.turn,
+                    is_together,
+                )?)
             }
             3..7 => self.assessment(model),
             // Under a broken clock there would be no transaction to commit.
@@ -182,12 +199,16 @@ impl Generator {
             (field, value) = self.setting(model);
         }
         let (request_id, rationale) = (format!("r-{}", self.turn), format!("Turn {}.", self.turn));
-        let fresh = Proposed { request_id, field, value, rationale };
+        let wanted = match self.is_together && self.chance(60) {
+            true => Wanted::Values(self.values_beside(field, value, model)),
+            false => Wanted::One(field, value),
+        };
+        let fresh = Proposed { request_id, wanted, rationale };
         let known = self.rng.choice(&model.requests).map(|known| known.0.clone());
         match (self.rng.u32(..100), known) {
             (0..8, Some(known)) => known,
             (8..12, Some(known)) => Proposed { rationale: fresh.rationale, ..known },
-            (12..17, Some(known)) => Proposed { field: fresh.field, value: fresh.value, ..known },
+            (12..17, Some(known)) => Proposed { wanted: fresh.wanted, ..known },
             (17..20, _) => {
                 let long = "r".repeat(limits.request_id + self.rng.usize(..2));
                 Proposed { request_id: self.one_of(&["", "r 1", "é", &long]).into(), ..fresh }
@@ -198,6 +219,26 @@ impl Generator {
             (22..26, _) => Proposed { rationale: self.around(limits.rationale), ..fresh },
             _ => fresh,
         }
+    }
+
+    /// Some more settings, alone or in the whole present state, as a struct would give them.
+    fn values_beside(&mut self, field: String, value: Scalar, model: &Model) -> Values {
+        let mut values = if self.chance(30) { model.typed_values() } else { Values::default() };
+        for _ in 0..self.one_of(&[0, 1, 1, 1, 2]) {
+            // Each further field is another chance of a denial, so one that would be denied is drawn again.
+            let drawn = Vec::from_iter((0..4).map(|_| self.setting(model)));
+            let is_allowed = |(field, value): &&(String, Scalar)| {
+                let wanted = Values::default().with(field.as_str(), value.clone());
+                model
+                    .adapter
+                    .assess_values(&model.typed_values(), &wanted)
+                    .is_ok_and(|it| it.allowed())
+            };
+            let chosen = drawn.iter().find(is_allowed).filter(|_| self.chance(80));
+            let (field, value) = chosen.unwrap_or(&drawn[0]).clone();
+            values = values.with(field, value);
+        }
+        if self.chance(97) { values.with(field, value) } else { values }
     }
 
     fn assessment(&mut self, model: &Model) -> Action {

@@ -2,6 +2,7 @@
 
 mod generator;
 mod model;
+mod moves;
 mod report;
 mod rules;
 mod runner;

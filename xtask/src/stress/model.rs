@@ -7,18 +7,19 @@ use pawl_control::{Adapter, Decision, Digest, Field, Scalar, Values};
 use serde_json::{Map, Value, json};
 
 use super::{
+    moves::{self, APPLIED, Move, PROPOSED, UNDONE},
     rules::{
         Step, check_value, is_ecmascript_space, is_token, iso, length, merged, pick, refusal,
         require, success, text,
     },
-    turn::{BrokenClock, Moment, Op, Proposed},
+    turn::{BrokenClock, Moment, Op, Proposed, Wanted},
 };
 
 const ARM_MS: i64 = 15_000;
-const PENDING_BINDS: &str = "id scenario field previous_value proposed_value baseline_version \
-                             rationale request_id risk created_at";
-const APPLIED_BINDS: &str = "id scenario field before after baseline_version applied_version \
-                             rationale risk created_at applied_at";
+/// What a digest binds, beside the fields.
+const PENDING_BINDS: &str = "id scenario baseline_version rationale request_id risk created_at";
+const APPLIED_BINDS: &str =
+    "id scenario baseline_version applied_version rationale risk created_at applied_at";
 
 /// An answer as JSON, or the code of an error.
 pub type Reply = Result<Value, &'static str>;
@@ -30,6 +31,7 @@ pub enum Safeguard {
     VersionCheck,
     SpendingOfTheArm,
     PayloadCheck,
+    MovingTheOthersFirst,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -197,12 +199,19 @@ impl Model {
     }
 
     fn propose(&mut self, proposed: &Proposed, new_id: &str, at: &Value) -> Step {
-        let Proposed { request_id, field, value, rationale } = proposed;
+        let Proposed { request_id, wanted, rationale } = proposed;
         let limits = self.adapter.limits();
         let filled = rationale.chars().any(|c| !is_ecmascript_space(c));
         require(is_token(request_id, limits.request_id) && filled, "INVALID_INPUT", json!({}))?;
         require(length(rationale) <= limits.rationale, "INPUT_TOO_LONG", json!({}))?;
-        check_value(&self.adapter, field, &json!(value))?;
+        let wanted = match wanted {
+            Wanted::One(field, value) => Values::default().with(field.as_str(), value.clone()),
+            Wanted::Values(values) => values.clone(),
+        };
+        require(wanted.iter().len() > 0, "INVALID_INPUT", json!({}))?;
+        for (field, value) in wanted.iter() {
+            check_value(&self.adapter, field, &json!(value))?;
+        }
         if let Some(known) = self.requests.iter().find(|known| known.0.request_id == *request_id) {
             let same = known.0 == *proposed || self.without == Some(Safeguard::PayloadCheck);
             require(same, "IDEMPOTENCY_CONFLICT", json!({ "request_id": request_id }))?;
@@ -210,24 +219,23 @@ impl Model {
         }
         let room = !self.session_limits || self.requests.len() < limits.requests;
         require(room, "SESSION_REQUEST_LIMIT", json!({ "limit": limits.requests }))?;
-        let values = self.typed_values();
-        let previous = values.get(field).filter(|previous| *previous != value);
-        let previous = previous.ok_or_else(|| refusal("NO_EFFECT", json!({ "field": field })))?;
-        let policy = self.verdict(field, previous, value, &values)?;
+        let moves = self.moves_to(&wanted)?;
+        let (policy, Move { field, to: value, .. }) = self.verdict_on(&moves)?;
         let (risk, code) = (&policy["risk"], &policy["code"]);
 
         let answer = if policy["allowed"] == true {
             let id = self.new_change_id(new_id)?;
-            self.pending.push(Rc::new(json!({
+            let change = json!({
                 "id": id, "scenario": self.adapter.scenario(), "status": "pending",
-                "field": field, "previous_value": previous, "proposed_value": value,
                 "baseline_version": self.version, "rationale": rationale, "request_id": request_id,
                 "risk": risk, "policy": policy, "created_at": at,
-            })));
-            self.last_decision = json!({
-                "ok": true, "reason": "PROPOSAL_ADMITTED", "decided_at": at,
-                "id": id, "field": field, "risk": risk,
             });
+            let change = moves::add(change, moves::list(&moves, PROPOSED));
+            self.last_decision = merged(
+                moves::name(&change),
+                json!({ "ok": true, "reason": "PROPOSAL_ADMITTED", "decided_at": at, "risk": risk }),
+            );
+            self.pending.push(Rc::new(change));
             success(json!({
                 "change_id": id, "request_id": request_id, "status": "pending",
                 "risk": risk, "policy_code": code, "applied": false,
@@ -245,6 +253,53 @@ impl Model {
         };
         self.requests.push(Rc::new((proposed.clone(), answer.clone())));
         Ok(answer)
+    }
+
+    fn moves_to(&self, wanted: &Values) -> Step<Vec<Move>> {
+        let mut moves = Vec::new();
+        for field in self.adapter.fields().iter().map(Field::name) {
+            let from = self.values[field].clone();
+            if let Some(to) = wanted.get(field).map(|to| json!(to)).filter(|to| *to != from) {
+                moves.push(Move { field: field.into(), from, to });
+            }
+        }
+        let first = wanted.iter().next().map(|(field, _)| field);
+        require(!moves.is_empty(), "NO_EFFECT", json!({ "field": first }))?;
+        require(moves.len() == 1 || self.adapter.is_together(), "ONE_FIELD_AT_A_TIME", json!({}))?;
+        Ok(moves)
+    }
+
+    /// The verdict on all the moves, and the one that decides it.
+    fn verdict_on(&self, moves: &[Move]) -> Step<(Value, Move)> {
+        let scalar = |value| Scalar::from_json(value).unwrap_or(false.into());
+        let mut verdicts = Vec::new();
+        for asked in moves {
+            let mut values = self.typed_values();
+            for other in moves.iter().filter(|other| other.field != asked.field) {
+                if self.without != Some(Safeguard::MovingTheOthersFirst) {
+                    values = values.with(other.field.as_str(), scalar(&other.to));
+                }
+            }
+            let verdict =
+                self.verdict(&asked.field, &scalar(&asked.from), &scalar(&asked.to), &values)?;
+            verdicts.push((verdict, asked.clone()));
+        }
+        let is_denied = verdicts.iter().any(|(verdict, _)| verdict["allowed"] == false);
+        let mut ranked = Vec::new();
+        for risk in ["critical", "high", "medium", "low"] {
+            ranked.extend(
+                verdicts.iter().filter(|(it, _)| it["risk"] == risk && it["allowed"] != is_denied),
+            );
+        }
+        let (mut whole, decisive) = ranked[0].clone();
+        let mut reasons = Vec::new();
+        for reason in ranked.iter().flat_map(|(it, _)| it["reasons"].as_array()).flatten() {
+            if reasons.len() < 8 && !reasons.contains(reason) {
+                reasons.push(reason.clone());
+            }
+        }
+        whole["reasons"] = reasons.into();
+        Ok((whole, decisive))
     }
 
     fn new_change_id(&self, new_id: &str) -> Step<String> {
@@ -307,27 +362,29 @@ impl Model {
     }
 
     fn settle(&mut self, change: &Value, decision: Decision, digest: Digest, at: &Value) -> Step {
-        let (id, field) = (&change["id"], &change["field"]);
+        let id = &change["id"];
         require(binding(change, decision) == digest, "ARM_CONTENT_MISMATCH", json!({ "id": id }))?;
         let (reason, data) = match decision {
             Decision::Apply => ("CHANGE_APPLIED", self.apply(change, at)?),
             Decision::Rollback => ("CHANGE_ROLLED_BACK", self.roll_back(change, at)?),
             _ => {
                 self.pending.retain(|it| it["id"] != *id);
-                let rejected = pick(change, "id field proposed_value");
-                self.rejected.push(Rc::new(merged(rejected, json!({ "rejected_at": at }))));
+                let entries = moves::list(&moves::read(change, PROPOSED), PROPOSED);
+                let entries = entries.iter().map(|it| pick(it, "field proposed_value")).collect();
+                self.rejected
+                    .push(Rc::new(moves::add(json!({ "id": id, "rejected_at": at }), entries)));
                 ("CHANGE_REJECTED", json!({ "id": id, "rejected": true }))
             }
         };
         self.last_decision =
-            json!({ "ok": true, "reason": reason, "decided_at": at, "id": id, "field": field });
+            merged(moves::name(change), json!({ "ok": true, "reason": reason, "decided_at": at }));
         Ok(success(data))
     }
 
     fn apply(&mut self, change: &Value, at: &Value) -> Step {
-        let (before, after) = (&change["previous_value"], &change["proposed_value"]);
-        self.shift(change, &change["baseline_version"], before, after)?;
-        let moved = merged(pick(change, "id field"), json!({ "before": before, "after": after }));
+        let moves = moves::read(change, PROPOSED);
+        self.shift(change, &change["baseline_version"], &moves)?;
+        let moved = moves::add(pick(change, "id"), moves::list(&moves, APPLIED));
         let kept = pick(change, "scenario baseline_version rationale risk created_at");
         let new = json!({ "status": "applied", "applied_at": at, "applied_version": self.version });
         self.pending.retain(|it| it["id"] != change["id"]);
@@ -340,9 +397,9 @@ impl Model {
     }
 
     fn roll_back(&mut self, change: &Value, at: &Value) -> Step {
-        let (from, to) = (&change["after"], &change["before"]);
-        self.shift(change, &change["applied_version"], from, to)?;
-        let moved = merged(pick(change, "id field"), json!({ "from": from, "to": to }));
+        let moves = moves::reversed(moves::read(change, APPLIED));
+        self.shift(change, &change["applied_version"], &moves)?;
+        let moved = moves::add(pick(change, "id"), moves::list(&moves, UNDONE));
         let when = json!({ "rolled_back_at": at, "rolled_back_version": self.version });
         self.amend(change, merged(json!({ "status": "rolled_back" }), when.clone()));
         let entry = merged(pick(change, "applied_version"), merged(moved.clone(), when));
@@ -350,16 +407,23 @@ impl Model {
         Ok(merged(moved, json!({ "rolled_back": true, "policy_version": self.version })))
     }
 
-    /// Moves the change's field, if the state is still at `version` with the value `from`.
-    fn shift(&mut self, change: &Value, version: &Value, from: &Value, to: &Value) -> Step<()> {
-        let field = text(&change["field"]);
+    /// Makes the change's moves, if the state is still at `version`.
+    fn shift(&mut self, change: &Value, version: &Value, moves: &[Move]) -> Step<()> {
         let current = *version == self.version || self.without == Some(Safeguard::VersionCheck);
-        let fresh = current && self.values.get(field) == Some(from);
-        require(fresh, "STALE_BASELINE", pick(change, "id field"))?;
-        self.values.insert(field.into(), to.clone());
+        self.require_start(change, moves, current)?;
+        self.values.extend(moves.iter().map(|it| (it.field.clone(), it.to.clone())));
         self.version += 1;
         self.restorable = Some(text(&change["id"]).into());
         Ok(())
+    }
+
+    fn require_start(&self, change: &Value, moves: &[Move], is_current: bool) -> Step<()> {
+        let holds = moves.iter().all(|it| self.values.get(&it.field) == Some(&it.from));
+        require(
+            is_current && holds,
+            "STALE_BASELINE",
+            json!({ "id": change["id"], "field": moves[0].field }),
+        )
     }
 
     fn amend(&mut self, change: &Value, members: Value) {
@@ -377,14 +441,13 @@ impl Model {
     fn restore(&mut self, id: &str, at: &Value) -> Step {
         let change = named(&self.applied, id).filter(|it| it["status"] != "restored");
         let change = change.ok_or_else(|| refusal("NOT_FOUND", json!({ "id": id })))?;
-        let (field, undoes_apply) = (text(&change["field"]), change["status"] == "applied");
-        let [from, to] = if undoes_apply { ["after", "before"] } else { ["before", "after"] }
-            .map(|key| &change[key]);
-        let latest = self.restorable.as_deref() == Some(id) && self.values.get(field) == Some(from);
-        require(latest, "STALE_BASELINE", pick(&change, "id field"))?;
-        check_value(&self.adapter, field, to)?;
+        let undoes_apply = change["status"] == "applied";
+        let done = moves::read(&change, APPLIED);
+        let moves = if undoes_apply { moves::reversed(done.clone()) } else { done.clone() };
+        self.require_start(&change, &moves, self.restorable.as_deref() == Some(id))?;
+        moves.iter().try_for_each(|it| check_value(&self.adapter, &it.field, &it.to))?;
 
-        self.values.insert(field.into(), to.clone());
+        self.values.extend(moves.iter().map(|it| (it.field.clone(), it.to.clone())));
         self.version += 1;
         self.restorable = None;
         let version = self.version;
@@ -396,12 +459,14 @@ impl Model {
             self.rolled_back.retain(|it| it["id"] != id);
             self.applied.retain(|it| it["id"] != id);
             let new = json!({ "status": "applied", "applied_at": at, "applied_version": version });
-            self.applied.push(Rc::new(merged(pick(&change, APPLIED_BINDS), new)));
+            let kept = moves::add(pick(&change, APPLIED_BINDS), moves::list(&done, APPLIED));
+            self.applied.push(Rc::new(merged(kept, new)));
         }
-        self.last_decision = json!({
-            "ok": true, "reason": "CHANGE_RESTORED", "decided_at": at, "id": id, "field": field,
-        });
-        let fields = json!([{ "field": field, "before": from, "after": to }]);
+        self.last_decision = merged(
+            moves::name(&change),
+            json!({ "ok": true, "reason": "CHANGE_RESTORED", "decided_at": at }),
+        );
+        let fields = moves::list(&moves, APPLIED);
         Ok(success(
             json!({ "id": id, "restored": true, "fields": fields, "policy_version": version }),
         ))
@@ -430,11 +495,13 @@ impl Model {
 }
 
 fn binding(change: &Value, decision: Decision) -> Digest {
-    let content = match decision {
-        Decision::Rollback => pick(change, APPLIED_BINDS),
-        _ => {
-            merged(pick(change, PENDING_BINDS), json!({ "policy_code": change["policy"]["code"] }))
-        }
+    let content = if decision == Decision::Rollback {
+        moves::add(pick(change, APPLIED_BINDS), moves::list(&moves::read(change, APPLIED), APPLIED))
+    } else {
+        let moves = moves::read(change, PROPOSED);
+        let code = json!({ "policy_code": change["policy"]["code"] });
+        let names = if moves.len() == 1 { PROPOSED } else { APPLIED };
+        moves::add(merged(pick(change, PENDING_BINDS), code), moves::list(&moves, names))
     };
     Digest::of_json(&merged(content, json!({ "operation": decision })))
 }

@@ -9,13 +9,13 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use pawl_control::{
-    Adapter, Answer, Clock, Decision, Digest, Host, Proposal, Workbench, json, op, outcome::Outcome,
+    Adapter, Answer, Clock, Decision, Digest, Host, Workbench, json, op, outcome::Outcome,
 };
 use pawl_receipts::{Chain, Receipt, Verifier};
 use serde_json::{Value, json};
 
 use super::{
-    generator::{Generator, revise},
+    generator::{Generator, moves_together, revise},
     model::{Model, Reply, Safeguard},
     report::{Failure, Run, Tally},
     rules::iso,
@@ -33,7 +33,7 @@ pub const SNAPSHOT_EVERY_TURN_UNTIL: usize = 500;
 macro_rules! typed {
     ($op:expr, |$it:ident| $body:expr) => {
         typed!(@arms $op, $it, $body;
-            Op::Propose(p) => Proposal::new(&p.request_id, &p.field, p.value.clone(), &p.rationale),
+            Op::Propose(p) => p.typed(),
             Op::Arm(id, decision) => op::Arm(id, *decision),
             Op::UseArm(id, Decision::Apply) => op::Apply(id),
             Op::UseArm(id, Decision::Reject) => op::Reject(id),
@@ -67,7 +67,7 @@ pub fn play(
     if limited {
         (limits.requests, limits.items) = (turns / 7, turns / 11);
     }
-    let adapter = revise(sample, limits, None, 0)?;
+    let adapter = revise(sample, limits, None, 0, moves_together(seed))?;
     let (site, world) = (Site::open(backend)?, World::default());
     let open = if limited { Site::session } else { Site::unlimited_session };
     let mut runner = Runner {
@@ -208,6 +208,13 @@ impl Runner {
     fn agree(&mut self, what: &str, got: &Reply, expected: &Reply) -> anyhow::Result<()> {
         ensure!(got == expected, "{what} gave {}, and the model {}", show(got), show(expected));
         self.tally.count(what, got);
+        for data in
+            got.iter().map(|answer| &answer["data"]).filter(|it| it["fields"][1].is_object())
+        {
+            let ending =
+                ["applied", "rolled_back", "restored"].into_iter().find(|it| data[it] == true);
+            ending.into_iter().for_each(|ending| self.tally.count("several", &Err(ending)));
+        }
         Ok(())
     }
 

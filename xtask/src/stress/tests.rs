@@ -25,6 +25,13 @@ fn a_missing_safeguard_is_caught_on_every_adapter() {
 }
 
 #[test]
+fn assessing_each_of_several_fields_alone_is_caught() {
+    let args = Args { seed: vec![1, 3, 5, 7], ..defaults() };
+    let runs = play_all(&args, Some(Safeguard::MovingTheOthersFirst)).unwrap();
+    assert!(runs.iter().any(|run| run.failure.is_some()));
+}
+
+#[test]
 fn the_default_seeds_pass_and_reach_every_operation_and_refusal() {
     let runs = play_all(&defaults(), None).unwrap();
     assert!(printed(&runs).ends_with("\n12 passed, 0 failed\n"), "{}", printed(&runs));
@@ -34,6 +41,8 @@ fn the_default_seeds_pass_and_reach_every_operation_and_refusal() {
         ("propose", "POLICY_DENIED POLICY_EVALUATION_FAILED INVALID_GENERATED_ID"),
         ("propose", "GENERATED_ID_COLLISION SESSION_REQUEST_LIMIT SESSION_ITEM_LIMIT"),
         ("propose", "INVALID_WALL_CLOCK INVALID_ISO_CLOCK"),
+        ("propose", "ONE_FIELD_AT_A_TIME"),
+        ("several", "applied rolled_back restored"),
         ("arm", "ok NOT_FOUND INVALID_ARM_REQUEST INVALID_MONOTONIC_CLOCK"),
         ("apply", "ok USER_ACTIVATION_REQUIRED ARM_ID_MISMATCH STALE_BASELINE"),
         ("reject", "ok ARM_OPERATION_MISMATCH"),

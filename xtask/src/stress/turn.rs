@@ -1,7 +1,9 @@
 //! What the generator asks for, in terms that both the model and the runner understand.
 
-use pawl_control::{Adapter, Decision, Digest, Scalar, Values};
+use pawl_control::{Adapter, Decision, Digest, Proposal, Scalar, Values};
 use serde_json::{Value, json};
+
+use super::rules::merged;
 
 /// One step of a run.
 #[derive(Debug, Clone)]
@@ -57,9 +59,24 @@ pub enum Op {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Proposed {
     pub request_id: String,
-    pub field: String,
-    pub value: Scalar,
+    pub wanted: Wanted,
     pub rationale: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Wanted {
+    One(String, Scalar),
+    Values(Values),
+}
+
+impl Proposed {
+    pub fn typed(&self) -> Proposal<'_> {
+        let Self { request_id, wanted, rationale } = self;
+        match wanted {
+            Wanted::One(field, value) => Proposal::new(request_id, field, value.clone(), rationale),
+            Wanted::Values(values) => Proposal::values(request_id, values.clone(), rationale),
+        }
+    }
 }
 
 impl Op {
@@ -81,13 +98,13 @@ impl Op {
     /// The input that its receipt digests.
     pub fn input(&self, scenario: &str) -> Value {
         match self {
-            Self::Propose(Proposed { request_id, field, value, rationale }) => json!({
-                "request_id": request_id,
-                "scenario": scenario,
-                "field": field,
-                "value": value,
-                "rationale": rationale,
-            }),
+            Self::Propose(Proposed { request_id, wanted, rationale }) => merged(
+                json!({ "request_id": request_id, "scenario": scenario, "rationale": rationale }),
+                match wanted {
+                    Wanted::One(field, value) => json!({ "field": field, "value": value }),
+                    Wanted::Values(values) => json!({ "values": values }),
+                },
+            ),
             Self::Arm(id, decision) => json!({ "id": id, "operation": decision }),
             Self::UseArm(id, _) | Self::Restore(id) => json!({ "id": id }),
             Self::SetGoal(goal) => json!(goal),

@@ -95,7 +95,9 @@ impl People {
             let (place, number, bound) = &mut asked[index as usize];
             let intent = match place.is_tool {
                 true => Intent::call(place.name, json!({ FIELD: number })),
-                false => Intent::change(place.name, FIELD, *number),
+                // For some scenarios this is half of a change.
+                false if *number % 11 == 5 => Intent::change(place.name, FIELD, *number),
+                false => Intent::values(place.name, place.holding(*number)),
             };
             let has_id = !world.one_in(3);
             let intent = if has_id { intent.request_id(format!("r{index}")) } else { intent };

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use fastrand::Rng;
-use pawl_control::{Adapter, Assessment, Cause, Field, Risk};
+use pawl_control::{Adapter, Assessment, Cause, Field, Risk, Values};
 use pawl_gate::{Approval, Policy, Scenario, Subject, Tool};
 use pawl_receipts::Digest;
 use serde_json::json;
@@ -13,8 +13,10 @@ use super::{fleet::Process, target::FakeTarget};
 pub const APPROVERS: [&str; 4] = ["first", "second", "third", "fourth"];
 /// One has an approver's name, and so must not count for its own requests.
 pub const AGENTS: [&str; 2] = ["bot", "first"];
-/// A scenario's one field, and a call's one argument.
+/// A scenario's field, and a call's one argument.
 pub const FIELD: &str = "number";
+/// The second field of a scenario whose fields move together. Policy keeps it equal to the first.
+pub const TWIN: &str = "twin";
 
 /// What a subject's target can show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -46,6 +48,16 @@ pub const PLACES: [Place; 6] = [
 ];
 
 impl Place {
+    pub fn has_twin(&self) -> bool {
+        !self.is_tool && self.reach != Reach::Contained
+    }
+
+    /// Its fields, when each holds `number`.
+    pub fn holding(&self, number: i64) -> Values {
+        let fields = [FIELD].into_iter().chain(self.has_twin().then_some(TWIN));
+        fields.map(|field| (field, number)).collect()
+    }
+
     /// `None` is the gate itself.
     pub fn of(subject: &Subject) -> Option<&'static Self> {
         PLACES.iter().find(|place| place.name == subject.name())
@@ -137,10 +149,17 @@ impl Rules {
                 policy = policy.tool(tool.approval(terms));
                 continue;
             }
-            let adapter = Adapter::builder(place.name)
-                .field(Field::integer(FIELD, 0..=1_000_000, 0).describe("Number", "A number."))
-                .policy_revision(revision)
-                .policy(|change| assess(change.proposed.as_i64()))?;
+            let field =
+                |name| Field::integer(name, 0..=1_000_000, 0).describe("Number", "A number.");
+            let mut adapter =
+                Adapter::builder(place.name).field(field(FIELD)).policy_revision(revision);
+            if place.has_twin() {
+                adapter = adapter.field(field(TWIN)).together();
+            }
+            let adapter = adapter.policy(|change| {
+                let is_whole = change.after().iter().all(|(_, value)| value == change.proposed);
+                assess(change.proposed.as_i64().filter(|_| is_whole))
+            })?;
             let scenario = Scenario::new(adapter).approval(terms);
             policy = policy.scenario(match place.reach {
                 Reach::Nowhere => scenario,

@@ -11,7 +11,7 @@ use tokio::sync::MutexGuard;
 use super::{
     Bug,
     fleet::Process,
-    rules::{FIELD, Place, Reach},
+    rules::{Place, Reach},
     world::{Fault, World},
 };
 
@@ -54,7 +54,7 @@ impl FakeTarget {
     }
 
     fn values(&self) -> Values {
-        Values::default().with(FIELD, self.world().state().ledger.held(self.place))
+        self.place.holding(self.world().state().ledger.held(self.place))
     }
 
     async fn write(&self, claim: Claim, effect: &Effect) -> Observation {
@@ -128,6 +128,7 @@ impl Executor for FakeTarget {
     fn target(&self) -> Target {
         let world = self.world();
         let target = Target::new(self.place.name).timeout(Duration::from_millis(world.timeout_ms));
+        let target = if self.place.has_twin() { target.together() } else { target };
         match self.place.reach {
             Reach::Fenced => target.fenced(),
             Reach::Contained if world.bug == Some(Bug::TrustNotFound) => target.fenced(),

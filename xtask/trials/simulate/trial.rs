@@ -18,7 +18,7 @@ use super::{
     fleet::{Fleet, Latch, Process},
     ledger::{Breach, Law, require},
     people::People,
-    rules::{AGENTS, APPROVERS, FIELD, PLACES, Rules},
+    rules::{AGENTS, APPROVERS, PLACES, Rules},
     world::{Tally, World},
 };
 
@@ -144,7 +144,7 @@ async fn inspect(world: &Arc<World>) -> Result<(), Cause> {
     }
     for place in PLACES.iter().filter(|place| !place.is_tool) {
         let desired = gate.scenario(place.name).await??.desired;
-        world.judge(|ledger| ledger.desires(place, desired.get(FIELD).and_then(|it| it.as_i64())));
+        world.judge(|ledger| ledger.desires(place, &desired));
     }
     let mut rows = 0;
     for subject in gate.chains().await?.keys() {

@@ -5,7 +5,7 @@ use std::path::Path;
 use pawl_config::Config;
 use serde_json::json;
 
-use super::evidence::gate_key;
+use super::{check_targets, evidence::gate_key};
 use crate::{
     failure::{Exit, Result},
     home::Settle,
@@ -16,11 +16,7 @@ use crate::{
 pub async fn check(path: &Path, out: &Out) -> Result {
     let config = Config::load(path)?;
     config.check_examples()?;
-    // The file may be meant for another machine, so what is missing on this one is only a warning.
-    let unready = config.parts().targets.iter().filter_map(|(name, target)| {
-        Some(format!("the target of {name} is not ready here: {}", target.ready().err()?))
-    });
-    let mut warnings = Vec::from_iter(unready);
+    let mut warnings = check_targets::run(&config).await?;
     warnings.extend(config.policy().falling_quorums());
     if gate_key(&config).is_err() {
         warnings.push("signing_key names no OpenSSH private key that can be read here, so pawl export would fail".into());

@@ -1,6 +1,7 @@
 //! One file for each family of commands.
 
 mod check;
+mod check_targets;
 mod decide;
 mod demo;
 mod evidence;

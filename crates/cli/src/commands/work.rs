@@ -1,11 +1,12 @@
 //! `propose` and `run`, and how any command that may lead to an effect ends.
 
+use pawl_control::{Adapter, Values};
 use pawl_gate::{Agent, Basis, Intent, Proposed, Request, Status};
 
 use crate::{
     args::Propose,
     desk::Desk,
-    failure::{Exit, Result},
+    failure::{Exit, Failure, Result},
     out::{Line, Out, Tone},
     session::Session,
     show,
@@ -13,12 +14,9 @@ use crate::{
 
 pub async fn propose(session: &Session, args: &Propose, out: &Out) -> Result {
     let policy = session.gate.policy();
-    let field = policy.scenario(&args.scenario).and_then(|adapter| adapter.field(&args.field));
-    let value = field.map_or_else(|| args.value.as_str().into(), |field| field.read(&args.value));
-    let intent = args.request_id.iter().fold(
-        Intent::change(&args.scenario, &args.field, value).because(&args.why),
-        Intent::request_id,
-    );
+    let values = wanted(policy.scenario(&args.scenario), &args.settings)?;
+    let intent = Intent::values(&args.scenario, values).because(&args.why);
+    let intent = args.request_id.iter().fold(intent, Intent::request_id);
     let agent = Agent::unverified(&args.agent);
     let Proposed { request, is_merged, .. } =
         session.gate.propose_or_merge(&agent, &intent).await??;
@@ -30,6 +28,23 @@ pub async fn propose(session: &Session, args: &Propose, out: &Out) -> Result {
         out.aside(Line::toned(Tone::Wary, "note: ").text(note));
     }
     conclude(&Desk::Here(session), request, args.no_wait, show::request, out).await
+}
+
+fn wanted(adapter: Option<&Adapter>, words: &[String]) -> Result<Values> {
+    let pairs = match words {
+        [field, value] if !field.contains('=') => Some(vec![(field.as_str(), value.as_str())]),
+        _ => words.iter().map(|word| word.split_once('=')).collect(),
+    };
+    let pairs = pairs.ok_or_else(|| Failure::Usage("give each setting as FIELD=VALUE".into()))?;
+    let mut values = Values::default();
+    for (name, text) in pairs {
+        if values.get(name).is_some() {
+            return Err(Failure::Usage(format!("{name} is given twice")));
+        }
+        let field = adapter.and_then(|adapter| adapter.field(name));
+        values = values.with(name, field.map_or_else(|| text.into(), |field| field.read(text)));
+    }
+    Ok(values)
 }
 
 /// Sees an approved request through unless told not to, and prints what came of it.

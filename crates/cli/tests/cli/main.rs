@@ -7,6 +7,7 @@ mod command_target;
 mod deciding;
 mod editing;
 mod evidence;
+mod executor_kit;
 mod format_1;
 mod http_target;
 mod manual;
@@ -16,6 +17,8 @@ mod policy_file;
 #[cfg(target_os = "linux")]
 mod power_loss;
 mod remote;
+mod service;
+mod settings;
 mod site;
 mod terminal;
 

@@ -4,10 +4,15 @@ use super::*;
 
 /// The first block of shell after `heading`.
 pub fn script(page: &str, heading: &str) -> String {
+    block(page, heading, "sh")
+}
+
+/// The first block in `language` after `heading`.
+pub fn block(page: &str, heading: &str, language: &str) -> String {
     let text =
         std::fs::read_to_string(format!("{}/../../{page}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let (_, section) = text.split_once(heading).unwrap();
-    section.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0.into()
+    section.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0.into()
 }
 
 #[test]

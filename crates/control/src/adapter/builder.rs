@@ -22,6 +22,7 @@ pub struct AdapterBuilder {
     pub(crate) limits: Result<Limits, AdapterError>,
     id_prefix: String,
     policy_revision: String,
+    is_together: bool,
 }
 
 impl AdapterBuilder {
@@ -33,6 +34,7 @@ impl AdapterBuilder {
             limits: Ok(Limits::default()),
             id_prefix: "c-".into(),
             policy_revision: String::new(),
+            is_together: false,
         }
     }
 
@@ -40,6 +42,12 @@ impl AdapterBuilder {
     pub fn field(mut self, field: Field) -> Self {
         self.fields.push((field.name.clone(), Ok(field)));
         self
+    }
+
+    /// Lets one change move several fields. The policy is asked about each with the others already
+    /// moved; any denial wins, and the highest risk holds.
+    pub fn together(self) -> Self {
+        Self { is_together: true, ..self }
     }
 
     /// Replaces the default limits.
@@ -72,7 +80,8 @@ impl AdapterBuilder {
         self,
         policy: impl Fn(&Question<'_>) -> Result<Assessment, Cause> + Send + Sync + 'static,
     ) -> Result<Adapter, AdapterError> {
-        let Self { scenario, fields, keys_agree, limits, id_prefix, policy_revision } = self;
+        let Self { scenario, fields, keys_agree, limits, id_prefix, policy_revision, is_together } =
+            self;
         AdapterError::new("INVALID_SCENARIO", "a scenario is named like [a-z][a-z0-9_]{0,63}")
             .unless(is_name(&scenario))?;
         AdapterError::new(
@@ -102,7 +111,7 @@ impl AdapterBuilder {
         .unless(id_prefix.is_empty() || is_token(&id_prefix, 24))?;
 
         let adapter = Adapter(Arc::new(Definition {
-            fingerprint: fingerprint(&scenario, &fields, &policy_revision),
+            fingerprint: fingerprint(&scenario, &fields, &policy_revision, is_together),
             initial: fields
                 .iter()
                 .map(|field| (field.name.clone(), field.initial.clone()))
@@ -111,11 +120,16 @@ impl AdapterBuilder {
             fields,
             limits,
             id_prefix,
+            is_together,
             policy: Box::new(policy),
         }));
         for field in adapter.fields() {
-            let assessment =
-                adapter.evaluate(field, &field.initial, &field.initial, adapter.initial_values());
+            let assessment = adapter.evaluate(
+                &field.name,
+                &field.initial,
+                &field.initial,
+                adapter.initial_values(),
+            );
             if !assessment.is_ok_and(|assessment| assessment.allowed()) {
                 let rule = "the policy must admit each initial value as a change to itself";
                 return Err(AdapterError::new("UNSAFE_INITIAL_POLICY", rule).at(&field.name));
@@ -126,7 +140,12 @@ impl AdapterBuilder {
 }
 
 /// Stored heads hold this digest, so what goes into it must never change.
-fn fingerprint(scenario: &str, fields: &[Field], policy_revision: &str) -> Digest {
+fn fingerprint(
+    scenario: &str,
+    fields: &[Field],
+    policy_revision: &str,
+    is_together: bool,
+) -> Digest {
     let bounds = |field: &Field| {
         let range = field.range.as_ref().map(|range| [range.start(), range.end()]);
         let choices = field.choices.as_ref().map(BTreeSet::from_iter);
@@ -134,5 +153,10 @@ fn fingerprint(scenario: &str, fields: &[Field], policy_revision: &str) -> Diges
     };
     let fields: serde_json::Map<_, _> =
         fields.iter().map(|field| (field.name.to_string(), bounds(field))).collect();
-    Digest::of_json(&json!({ "scenario": scenario, "fields": fields, "policy": policy_revision }))
+    let mut definition =
+        json!({ "scenario": scenario, "fields": fields, "policy": policy_revision });
+    if is_together {
+        definition["together"] = json!(true);
+    }
+    Digest::of_json(&definition)
 }

@@ -5,6 +5,8 @@ mod error;
 mod field;
 mod limits;
 mod schema;
+mod structure;
+mod together;
 
 use std::{
     fmt,
@@ -32,6 +34,7 @@ struct Definition {
     initial: Values,
     limits: Limits,
     id_prefix: String,
+    is_together: bool,
     fingerprint: Digest,
     policy: Box<Policy>,
 }
@@ -72,8 +75,8 @@ impl Adapter {
         &self.0.id_prefix
     }
 
-    /// A digest of the scenario, the fields' types and bounds, and the policy's revision. Wording,
-    /// order and initial values play no part in it.
+    /// A digest of the scenario, the fields' types and bounds, whether they move together, and the
+    /// policy's revision. Wording, order and initial values play no part in it.
     pub fn fingerprint(&self) -> Digest {
         self.0.fingerprint
     }
@@ -86,16 +89,19 @@ impl Adapter {
         proposed: &Scalar,
         values: &Values,
     ) -> Answer<Assessment> {
-        let whole = values.iter().len() == self.fields().len()
-            && self.fields().iter().all(|field| values.get(&field.name).is_some());
         let field = self
             .field(field)
-            .filter(|_| whole)
+            .filter(|_| self.is_whole(values))
             .ok_or(Refusal::InvalidPolicyState { field: None })?;
         self.check_values(values)?;
         field.check(previous)?;
         field.check(proposed)?;
-        self.evaluate(field, previous, proposed, values)
+        self.evaluate(&field.name, previous, proposed, values)
+    }
+
+    fn is_whole(&self, values: &Values) -> bool {
+        values.iter().len() == self.fields().len()
+            && self.fields().iter().all(|field| values.get(&field.name).is_some())
     }
 
     /// Checks that each of `values` that the catalog knows fits its field.
@@ -121,13 +127,12 @@ impl Adapter {
 
     pub(crate) fn evaluate(
         &self,
-        field: &Field,
+        field: &str,
         previous: &Scalar,
         proposed: &Scalar,
         values: &Values,
     ) -> Answer<Assessment> {
-        let question =
-            Question { scenario: self.scenario(), field: &field.name, previous, proposed, values };
+        let question = Question { scenario: self.scenario(), field, previous, proposed, values };
         // The policy only borrows the state, so a panic cannot leave it half changed.
         match catch_unwind(AssertUnwindSafe(|| (self.0.policy)(&question))) {
             Ok(Ok(assessment)) if assessment.is_well_formed() => Ok(assessment),

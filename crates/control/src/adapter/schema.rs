@@ -40,6 +40,32 @@ impl Adapter {
 
     /// The JSON Schema of [a proposal](crate::json::Call::propose).
     pub fn proposal_schema(&self) -> Value {
+        let mut schema = self.schema_for_one_field();
+        if !self.is_together() {
+            return schema;
+        }
+        let fields = Value::from_iter(self.fields().iter().map(|it| (it.name(), it.schema())));
+        let mut same = |name| schema["properties"][name].take();
+        json!({
+            "type": "object",
+            "additionalProperties": false,
+            "required": ["request_id", "scenario", "values", "rationale"],
+            "properties": {
+                "request_id": same("request_id"),
+                "scenario": same("scenario"),
+                "values": {
+                    "description": "The settings to change, each with its new value. They move as one.",
+                    "type": "object",
+                    "additionalProperties": false,
+                    "minProperties": 1,
+                    "properties": fields,
+                },
+                "rationale": same("rationale"),
+            },
+        })
+    }
+
+    fn schema_for_one_field(&self) -> Value {
         let limits = self.limits();
         let choice = |field: &Field| {
             json!({

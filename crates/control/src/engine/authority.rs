@@ -133,5 +133,5 @@ pub(super) fn not_found(id: &str) -> Refusal {
 }
 
 pub(super) fn stale(change: &Change) -> Refusal {
-    Refusal::StaleBaseline { id: change.id.clone(), field: change.edit().field.clone() }
+    Refusal::StaleBaseline { id: change.id.clone(), field: change.fields[0].field.clone() }
 }

@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use super::turn::{Stop, Turn};
-use crate::{Decision, Proposal, Refusal, Values, op::Decide, outcome::Outcome};
+use crate::{
+    Adapter, Decision, Proposal, Refusal, Values,
+    op::{Decide, Wanted},
+    outcome::Outcome,
+};
 
 /// Keeps [`Operation`](crate::op::Operation) closed: this module is private.
 pub trait Sealed {
@@ -14,9 +18,9 @@ pub trait Sealed {
         None
     }
 
-    /// The scenario that the operation names, if it names one.
-    fn scenario(&self) -> Option<&str> {
-        None
+    /// False if it names another scenario, or has a form that the adapter has not opted in to.
+    fn is_for(&self, _: &Adapter) -> bool {
+        true
     }
 }
 
@@ -76,15 +80,9 @@ impl<'a> Command<'a> {
     }
 
     /// Its input in a receipt: the same as if it had been asked for in JSON.
-    pub(super) fn input(self, adapter: &crate::Adapter) -> Value {
+    pub(super) fn input(self, adapter: &Adapter) -> Value {
         match self {
-            Self::Propose(Proposal { request_id, field, value, rationale }) => json!({
-                "request_id": request_id,
-                "scenario": adapter.scenario(),
-                "field": field,
-                "value": value,
-                "rationale": rationale,
-            }),
+            Self::Propose(proposal) => proposal.input(adapter.scenario()),
             Self::Arm(id, decision) => json!({ "id": id, "operation": decision }),
             Self::UseArm(id, _) | Self::Restore(id) => json!({ "id": id }),
             Self::SetGoal(goal) => json!(goal),
@@ -94,6 +92,27 @@ impl<'a> Command<'a> {
             Self::Adopt(values) => json!({ "values": values }),
             Self::Rebase => json!({ "fingerprint": adapter.fingerprint() }),
             Self::Malformed(..) => Value::Null,
+        }
+    }
+}
+
+impl Proposal<'_> {
+    pub(super) fn input(&self, scenario: &str) -> Value {
+        let Self { request_id, wanted, rationale } = self;
+        match wanted {
+            Wanted::One(field, value) => json!({
+                "request_id": request_id,
+                "scenario": scenario,
+                "field": field,
+                "value": value,
+                "rationale": rationale,
+            }),
+            Wanted::Values(values) => json!({
+                "request_id": request_id,
+                "scenario": scenario,
+                "values": values,
+                "rationale": rationale,
+            }),
         }
     }
 }

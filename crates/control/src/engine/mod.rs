@@ -138,9 +138,9 @@ impl<O: Operation> Plan<'_, O> {
             change: None,
         };
         turn.drop_expired_arm()?;
-        let result = match self.operation.scenario() {
-            Some(named) if named != engine.adapter.scenario() => Err(Refusal::InvalidInput.into()),
-            _ => command.perform(&mut turn),
+        let result = match self.operation.is_for(&engine.adapter) {
+            true => command.perform(&mut turn),
+            false => Err(Refusal::InvalidInput.into()),
         };
         let answer = match result.map(O::Output::try_from) {
             Ok(Ok(output)) => Ok(output),

@@ -9,6 +9,8 @@ use super::{
 };
 use crate::{
     Answer, Assessment, Change, FieldChange, Proposal, Refusal, Status, Text,
+    change::Fields,
+    op::Wanted,
     outcome::Admitted,
     text::{fits, is_blank, is_token},
 };
@@ -23,46 +25,58 @@ impl Turn<'_> {
         if !fits(proposal.rationale, limits.rationale) {
             return Err(Refusal::InputTooLong.into());
         }
-        let field = adapter.field_for(proposal.field, &proposal.value)?;
+        let first = match &proposal.wanted {
+            Wanted::One(field, value) => adapter.field_for(field, value)?,
+            Wanted::Values(values) => adapter.first_of(values)?,
+        };
 
         if let Some(known) = self.records.request(proposal.request_id) {
             if known.payload != self.payload(proposal) {
                 return Err(Refusal::IdempotencyConflict { request_id: known.id.clone() }.into());
             }
-            return Ok(answer(known, &field.name, true)?);
+            return Ok(answer(known, &first.name, true)?);
         }
         if self.is_spent(self.head.requests, limits.requests) {
             return Err(Refusal::SessionRequestLimit { limit: limits.requests }.into());
         }
-        let misfit = || Refusal::InvalidPolicyState { field: Some(field.name.clone()) };
-        let previous = self.head.values.get(&field.name).ok_or_else(misfit)?;
-        if *previous == proposal.value {
-            return Err(Refusal::NoEffect { field: field.name.clone() }.into());
-        }
-        let assessment = adapter.evaluate(field, previous, &proposal.value, &self.head.values)?;
-        let edit = FieldChange::new(field.name.clone(), previous.clone(), proposal.value.clone());
+        let fields = match &proposal.wanted {
+            Wanted::One(_, value) => {
+                let misfit = || Refusal::InvalidPolicyState { field: Some(first.name.clone()) };
+                let previous = self.head.values.get(&first.name).ok_or_else(misfit)?;
+                if previous == value {
+                    return Err(Refusal::NoEffect { field: first.name.clone() }.into());
+                }
+                Fields::One([FieldChange::new(first.name.clone(), previous.clone(), value.clone())])
+            }
+            Wanted::Values(values) => adapter.moves(&self.head.values, values)?,
+        };
+        let (assessment, decisive) = adapter.evaluate_all(&fields, &self.head.values)?;
 
         let id = Text::from(proposal.request_id);
+        let mut denied_field = None;
         let change_id = if assessment.allowed() {
-            Some(self.admit(&id, edit, proposal.rationale, &assessment)?)
+            Some(self.admit(&id, fields, proposal.rationale, &assessment)?)
         } else {
+            let FieldChange { field, after, .. } = fields[decisive].clone();
+            denied_field = Some(field.clone()).filter(|field| *field != first.name);
             self.note(LastDecision {
-                field: Some(edit.field),
-                proposed_value: Some(edit.after),
+                field: Some(field),
+                proposed_value: Some(after),
                 policy: Some(assessment.clone()),
                 ..LastDecision::new(Reason::PolicyDenied, self.engine.host.timestamp()?)
             });
             None
         };
         self.head.to_mut().requests += 1;
-        let request = Request { id, payload: self.payload(proposal), assessment, change_id };
-        Ok(answer(self.request.insert(request), &field.name, false)?)
+        let payload = self.payload(proposal);
+        let request = Request { id, payload, assessment, change_id, denied_field };
+        Ok(answer(self.request.insert(request), &first.name, false)?)
     }
 
     fn admit(
         &mut self,
         request_id: &Text,
-        edit: FieldChange,
+        fields: Fields,
         rationale: &str,
         assessment: &Assessment,
     ) -> Result<Text, Stop> {
@@ -81,7 +95,7 @@ impl Turn<'_> {
             id: id.clone(),
             scenario: self.head.scenario.clone(),
             request_id: request_id.clone(),
-            fields: [edit],
+            fields,
             rationale: rationale.into(),
             assessment: assessment.clone(),
             admitted: self.milestone(Status::Pending, None)?,
@@ -102,23 +116,29 @@ impl Turn<'_> {
 
     /// The digest of the whole input.
     fn payload(&self, proposal: &Proposal<'_>) -> Digest {
+        let Wanted::One(field, value) = &proposal.wanted else {
+            return Digest::of_json(&proposal.input(&self.head.scenario));
+        };
         Digest::of_flat([
-            ("field", Atom::Text(proposal.field)),
+            ("field", Atom::Text(field)),
             ("rationale", Atom::Text(proposal.rationale)),
             ("request_id", Atom::Text(proposal.request_id)),
             ("scenario", Atom::Text(&self.head.scenario)),
-            ("value", proposal.value.atom()),
+            ("value", value.atom()),
         ])
     }
 }
 
 /// The answer that `request` gets, the first time and every time after.
-fn answer(request: &Request, field: &Text, replayed: bool) -> Answer<Admitted> {
+fn answer(request: &Request, first: &Text, replayed: bool) -> Answer<Admitted> {
     let assessment = request.assessment.clone();
     match &request.change_id {
         Some(id) => {
             Ok(Admitted { id: id.clone(), request_id: request.id.clone(), assessment, replayed })
         }
-        None => Err(Refusal::PolicyDenied { field: field.clone(), assessment, replayed }),
+        None => {
+            let field = request.denied_field.as_ref().unwrap_or(first).clone();
+            Err(Refusal::PolicyDenied { field, assessment, replayed })
+        }
     }
 }

@@ -125,7 +125,7 @@ impl LastDecision {
     pub(crate) fn about(change: &Change, reason: Reason) -> Self {
         Self {
             id: Some(change.id.clone()),
-            field: Some(change.edit().field.clone()),
+            field: change.fields.only().map(|only| only.field.clone()),
             ..Self::new(reason, change.latest().at)
         }
     }
@@ -140,6 +140,9 @@ pub struct Request {
     pub(crate) assessment: Assessment,
     /// `None` if policy denied it.
     pub(crate) change_id: Option<Text>,
+    /// The field that policy denied, if that is not the first that the proposal names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) denied_field: Option<Text>,
 }
 
 impl Request {

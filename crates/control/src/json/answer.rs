@@ -65,16 +65,15 @@ pub(super) fn armed(armed: &Armed) -> Value {
     })
 }
 
-/// Adds the one field that a change has, with its values under the given names.
-pub(super) fn with_field(
-    mut object: Value,
-    fields: &[FieldChange],
-    [before, after]: [&str; 2],
-) -> Value {
-    if let Some(edit) = fields.first() {
+/// Adds the field that a change moves, with its values under the given names. Several go into `fields`.
+pub(super) fn with_field(mut object: Value, fields: &[FieldChange], names: [&str; 2]) -> Value {
+    if let [edit] = fields {
+        let [before, after] = names;
         object["field"] = json!(edit.field);
         object[before] = json!(edit.before);
         object[after] = json!(edit.after);
+    } else {
+        object["fields"] = fields.chunks(1).map(|one| with_field(json!({}), one, names)).collect();
     }
     object
 }
@@ -83,6 +82,7 @@ pub(super) fn refusal(refusal: &Refusal) -> Value {
     let mut answer = match refusal {
         Refusal::InvalidInput
         | Refusal::InputTooLong
+        | Refusal::OneFieldAtATime
         | Refusal::PolicyEvaluationFailed
         | Refusal::InvalidGeneratedId
         | Refusal::GeneratedIdCollision

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::{
     Adapter, Assessment, Cause, Decision, Proposal, Refusal, Scalar, Values,
     engine::command::{Command, Sealed},
-    op::Operation,
+    op::{Operation, Wanted},
     outcome::Outcome,
 };
 
@@ -25,7 +25,8 @@ enum Parsed<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// A [`Proposal`], from exactly `request_id`, `scenario`, `field`, `value` and `rationale`.
+    /// A [`Proposal`], from exactly `request_id`, `scenario`, `field`, `value` and `rationale`. For an
+    /// adapter whose fields move together, an object `values` may stand for `field` and `value`.
     pub fn propose(input: &'a Value) -> Self {
         let parse = || {
             let object = input.as_object().filter(|object| object.len() == 5)?;
@@ -50,7 +51,18 @@ impl<'a> Call<'a> {
             Some(Parsed::Proposal { scenario: scenario?.as_str()?, proposal })
         };
         let malformed = Parsed::Other(Command::Malformed("propose", &Refusal::InvalidInput));
-        Self { source: input, parsed: parse().unwrap_or(malformed) }
+        Self {
+            source: input,
+            parsed: parse().or_else(|| Self::parse_values(input)).unwrap_or(malformed),
+        }
+    }
+
+    fn parse_values(input: &'a Value) -> Option<Parsed<'a>> {
+        let text = |key| input[key].as_str();
+        let values = input.as_object().filter(|it| it.len() == 4)?.get("values")?.as_object()?;
+        let values = values.iter().map(|(field, value)| (field.as_str(), scalar(value))).collect();
+        let proposal = Proposal::values(text("request_id")?, values, text("rationale")?);
+        Some(Parsed::Proposal { scenario: text("scenario")?, proposal })
     }
 
     /// An [`Arm`](crate::op::Arm), from `id` and `operation`. Never offer it to an agent.
@@ -114,11 +126,10 @@ impl Sealed for Call<'_> {
         Some(self.source)
     }
 
-    fn scenario(&self) -> Option<&str> {
-        match self.parsed {
-            Parsed::Proposal { scenario, .. } => Some(scenario),
-            Parsed::Other(_) => None,
-        }
+    fn is_for(&self, adapter: &Adapter) -> bool {
+        let Parsed::Proposal { scenario, proposal } = &self.parsed else { return true };
+        *scenario == adapter.scenario()
+            && (adapter.is_together() || matches!(proposal.wanted, Wanted::One(..)))
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::answer::{armed, with_field};
-use crate::{Change, Snapshot, Status, change::Milestone};
+use crate::{Change, FieldChange, Snapshot, Status, change::Milestone};
 
 /// The whole state, with lists oldest first. `applied` holds every change that was ever applied,
 /// each with its present `status`.
@@ -61,8 +61,15 @@ fn applied((change, applied): (&Change, &Milestone)) -> Value {
 }
 
 fn rejected(change: &Change) -> Value {
-    let edit = change.edit();
-    json!({ "id": change.id, "field": edit.field, "proposed_value": edit.after, "rejected_at": change.latest().at })
+    let proposed =
+        |edit: &FieldChange| json!({ "field": edit.field, "proposed_value": edit.after });
+    let mut entry = match change.fields.only() {
+        Some(only) => proposed(only),
+        None => json!({ "fields": Value::from_iter(change.fields.iter().map(proposed)) }),
+    };
+    entry["id"] = json!(change.id);
+    entry["rejected_at"] = json!(change.latest().at);
+    entry
 }
 
 fn rolled_back(change: &Change) -> Value {

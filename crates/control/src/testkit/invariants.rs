@@ -192,3 +192,20 @@ fn receipts(rig: &Rig<'_>) -> Trial {
         "the chain is broken",
     )
 }
+
+/// For an adapter whose fields move together.
+pub(super) fn several_fields(rig: &Rig<'_>) -> Trial {
+    let untried = || Verdict::untried("the policy allowed no change of two fields that was tried");
+    let (mut bench, pair) = (rig.bench(), rig.pair.clone().ok_or_else(untried)?);
+    let initial = rig.adapter.initial_values();
+    let expected = initial.clone().with_changes(&rig.adapter.difference(initial, &pair));
+    let id = granted(bench.propose(Proposal::values("0", expected.clone(), "x")))?.id;
+    untouched(&bench)?;
+    granted(bench.arm(&id, Apply))?;
+    let moved = granted(bench.apply(&id))?.fields.len();
+    let is_whole = moved == 2 && *bench.values() == expected && bench.policy_version() == 1;
+    ensure(is_whole, "apply did not move both fields in one step")?;
+    granted(bench.arm(&id, Rollback))?;
+    granted(bench.rollback(&id))?;
+    ensure(bench.values() == initial, "rollback did not put both fields back")
+}

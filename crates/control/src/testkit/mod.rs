@@ -46,10 +46,12 @@ pub fn check(adapter: &Adapter) -> Report {
         Check::new("the limits leave room for a change", rig::room_for_ids(adapter)),
     ];
     let rig = Rig::new(adapter, &survey);
-    checks.extend(invariants::ALL.iter().map(|(name, invariant)| {
+    let together = ("several fields move and roll back as one", invariants::several_fields as _);
+    let together = adapter.is_together().then_some(&together);
+    checks.extend(invariants::ALL.iter().chain(together).map(|(name, invariant)| {
         let trial =
             if pure { invariant(&rig) } else { Err(Verdict::untried("the policy is impure")) };
-        Check::new(name, trial)
+        Check::new(name, trial.map_err(|verdict| rig.explain(verdict)))
     }));
     Report::new(adapter.scenario(), checks)
 }

@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use super::Trial;
-
 /// How one check came out.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
@@ -30,7 +28,8 @@ pub struct Check {
 }
 
 impl Check {
-    pub(super) fn new(name: &'static str, trial: Trial) -> Self {
+    #[doc(hidden)]
+    pub fn new(name: &'static str, trial: Result<(), Verdict>) -> Self {
         Self { name, verdict: trial.err().unwrap_or(Verdict::Passed) }
     }
 
@@ -55,7 +54,7 @@ impl fmt::Display for Check {
     }
 }
 
-/// Every check's verdict on one adapter. It prints as a table, a line to a check.
+/// Every check's verdict on one adapter or executor. It prints as a table, a line to a check.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Report {
     scenario: String,
@@ -63,7 +62,8 @@ pub struct Report {
 }
 
 impl Report {
-    pub(super) fn new(scenario: &str, checks: Vec<Check>) -> Self {
+    #[doc(hidden)]
+    pub fn new(scenario: &str, checks: Vec<Check>) -> Self {
         Self { scenario: scenario.into(), checks }
     }
 

@@ -8,7 +8,7 @@ use super::{
     Trial, Verdict,
     survey::{Move, Survey},
 };
-use crate::{Adapter, Answer, Error, Host, ManualClock, Proposal, Text, Workbench};
+use crate::{Adapter, Answer, Error, Host, ManualClock, Proposal, Text, Values, Workbench};
 
 pub(super) type Bench = Workbench<Chain>;
 
@@ -17,12 +17,14 @@ pub(super) struct Rig<'a> {
     pub(super) clock: ManualClock,
     allowed: Option<Move<'a>>,
     denied: Option<Move<'a>>,
+    pub(super) pair: Option<Values>,
 }
 
 impl<'a> Rig<'a> {
     pub(super) fn new(adapter: &'a Adapter, survey: &Survey<'a>) -> Self {
         let (allowed, denied) = (survey.first_move(true), survey.first_move(false));
-        Self { adapter, clock: ManualClock::new(0.0), allowed, denied }
+        let pair = adapter.is_together().then(|| survey.first_pair()).flatten();
+        Self { adapter, clock: ManualClock::new(0.0), allowed, denied, pair }
     }
 
     /// A new session under the adapter's own limits.
@@ -48,6 +50,16 @@ impl<'a> Rig<'a> {
         self.denied
             .as_ref()
             .ok_or_else(|| Verdict::untried("the policy denied no change that was tried"))
+    }
+
+    /// Adds to a failure which of the adapter's own changes it was tried with.
+    pub(super) fn explain(&self, verdict: Verdict) -> Verdict {
+        match (verdict, &self.allowed) {
+            (Verdict::Failed(how), Some(change)) => {
+                Verdict::Failed(format!("{how}, in a session that proposes {change}"))
+            }
+            (verdict, _) => verdict,
+        }
     }
 
     /// A new session with `N` pending changes, all of them the allowed move.

@@ -31,7 +31,7 @@ struct Probe<'a> {
 impl Probe<'_> {
     fn ask(&self, adapter: &Adapter) -> Option<Assessment> {
         let Move { field, value } = &self.proposal;
-        adapter.evaluate(field, self.values.get(field.name())?, value, &self.values).ok()
+        adapter.evaluate(field.name(), self.values.get(field.name())?, value, &self.values).ok()
     }
 }
 
@@ -102,6 +102,24 @@ impl<'a> Survey<'a> {
             None if self.answers.is_empty() => Err(Verdict::untried("the policy gave no answer")),
             None => Ok(()),
         }
+    }
+
+    /// Two fields, each with a new value, that the policy lets move together from the initial state.
+    pub(super) fn first_pair(&self) -> Option<Values> {
+        let pairs =
+            self.answers.iter().filter(|(_, answer)| answer.allowed()).filter_map(|(probe, _)| {
+                let (other, Move { field, value }) = (probe.context.as_ref()?, &probe.proposal);
+                let is_pair = other.field.name() != field.name() && value != field.initial();
+                is_pair.then(|| {
+                    Values::from_iter(
+                        [other, &probe.proposal].map(|it| (it.field.name(), it.value.clone())),
+                    )
+                })
+            });
+        let initial = self.adapter.initial_values();
+        pairs
+            .into_iter()
+            .find(|pair| self.adapter.assess_values(initial, pair).is_ok_and(|it| it.allowed()))
     }
 
     /// A real change from the initial state that the policy allows, or else denies.

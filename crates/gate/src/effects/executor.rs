@@ -1,6 +1,6 @@
 //! The boundary between the gate and the things that it changes.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::future::BoxFuture;
@@ -53,6 +53,12 @@ pub trait Executor: Send + Sync + 'static {
         }
     }
 
+    /// Why `observe` gives no value for some fields, by field.
+    #[doc(hidden)]
+    async fn gaps(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
+    }
+
     /// For a tool that is reached through a session with state of its own: an executor for one
     /// attempt, which reads the interface and sends on one connection. That is the connection that
     /// this process's agents use, or with `fresh` one that nobody has used. It must start nothing yet.
@@ -70,6 +76,8 @@ pub trait Executor: Send + Sync + 'static {
 pub struct Target {
     pub(super) identity: Identity,
     pub(super) timeout: Duration,
+    pub(super) takes_several: bool,
+    pub(super) writes_all: bool,
 }
 
 impl Target {
@@ -82,7 +90,7 @@ impl Target {
             local: false,
             fenced: false,
         };
-        Self { identity, timeout: Duration::from_secs(60) }
+        Self { identity, timeout: Duration::from_secs(60), takes_several: false, writes_all: false }
     }
 
     /// Whatever else decides what an effect does. Only its digest is stored.
@@ -109,6 +117,18 @@ impl Target {
     pub fn fenced(mut self) -> Self {
         self.identity.fenced = true;
         self
+    }
+
+    /// Promises that `dispatch` makes all of an effect's [changes](Effect::changes), and as one write.
+    /// An adapter whose fields move [together](pawl_control::AdapterBuilder::together) needs this.
+    pub fn together(self) -> Self {
+        Self { takes_several: true, ..self }
+    }
+
+    /// Says that `dispatch` writes every field, from [`Effect::desired`]. Nobody approved a change to
+    /// the others, so it must be observable, and drift in any field stops the write.
+    pub fn writes_all_fields(self) -> Self {
+        Self { writes_all: true, ..self }
     }
 
     /// How long the gate waits for any one call of the executor before it drops that call.

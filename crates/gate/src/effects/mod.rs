@@ -24,6 +24,8 @@ mod reload;
 mod rooms;
 mod setup;
 mod subjects;
+#[cfg(feature = "testkit")]
+pub mod testkit;
 mod worker;
 
 pub use builder::GateBuilder;

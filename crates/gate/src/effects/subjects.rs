@@ -27,7 +27,7 @@ pub(super) struct Outlet {
 }
 
 impl Outlet {
-    fn new(executor: impl Executor) -> Self {
+    pub(super) fn new(executor: impl Executor) -> Self {
         Self {
             target: executor.target(),
             has_sessions: executor.session(false).is_some(),
@@ -93,7 +93,12 @@ impl Scenario {
     /// A scenario with no target: a change is done as soon as it is approved. When you change the
     /// adapter's policy, change its [revision](pawl_control::AdapterBuilder::policy_revision) too.
     pub fn new(adapter: Adapter) -> Self {
-        let rules = ScenarioRules { adapter, target: None, approval: Approval::new() };
+        let rules = ScenarioRules {
+            adapter,
+            target: None,
+            target_takes_several: false,
+            approval: Approval::new(),
+        };
         Self { rules, outlet: None }
     }
 
@@ -101,6 +106,7 @@ impl Scenario {
     pub fn target(mut self, executor: impl Executor) -> Self {
         let outlet = self.outlet.insert(Outlet::new(executor));
         self.rules.target = Some(outlet.target.identity.clone());
+        self.rules.target_takes_several = outlet.target.takes_several;
         self
     }
 

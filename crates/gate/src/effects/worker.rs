@@ -1,6 +1,7 @@
 //! One request's effect, from its claim to its outcome. The only code that calls an executor to act.
 
 use std::{
+    collections::BTreeMap,
     convert::Infallible,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
     time::Duration,
@@ -91,7 +92,7 @@ impl Worker<'_> {
                 }
                 Next::Inspect { attempt, is_own } => {
                     let outlet = outlet.for_attempt(is_own);
-                    let inspection = inspect(&outlet, self.id.subject(), attempt).await;
+                    let inspection = inspect(&outlet, &policy, self.id.subject(), attempt).await;
                     inspected = Some((outlet, inspection));
                     continue;
                 }
@@ -128,6 +129,7 @@ impl Worker<'_> {
         step::Worker {
             unready: outlet.and_then(|outlet| self.driver.setup().ready(outlet).err()),
             is_blind: outlet.is_some_and(Outlet::is_blind),
+            writes_all: outlet.is_some_and(|outlet| outlet.target.writes_all),
             has_room,
             inspection,
         }
@@ -205,11 +207,17 @@ impl Worker<'_> {
 }
 
 /// A tool has no values to see, but its interface may have changed since the approval.
-async fn inspect(outlet: &Outlet, subject: &Subject, attempt: u32) -> Inspection {
-    if !matches!(subject, Subject::Tool(_)) {
-        return Inspection { attempt, observed: outlet.observe().await, interface: None };
+async fn inspect(outlet: &Outlet, policy: &Policy, subject: &Subject, attempt: u32) -> Inspection {
+    let mut gaps = BTreeMap::new();
+    if matches!(subject, Subject::Tool(_)) {
+        let seen = outlet.interface().await;
+        let interface = seen.iter().flatten().next().map(Digest::of_json);
+        return Inspection { attempt, observed: seen.map(|_| None), gaps, interface };
     }
-    let seen = outlet.interface().await;
-    let interface = seen.iter().flatten().next().map(Digest::of_json);
-    Inspection { attempt, observed: seen.map(|_| None), interface }
+    let observed = outlet.observe().await;
+    let fields = policy.scenario(subject.name()).map_or(0, |adapter| adapter.fields().len());
+    if matches!(&observed, Ok(Some(values)) if values.iter().len() < fields) {
+        gaps = outlet.guarded(outlet.executor.gaps()).await.unwrap_or_default();
+    }
+    Inspection { attempt, observed, gaps, interface: None }
 }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use pawl_control::{Cause, Values};
+use pawl_control::{Cause, Scalar, Values};
 use pawl_gate::{Claim, Effect, Executor, Observation, Target, async_trait};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
@@ -35,7 +35,7 @@ pub struct Fake {
 }
 
 struct State {
-    rate: Mutex<i64>,
+    values: Mutex<Values>,
     interface: Mutex<Option<Value>>,
     writes: Mutex<Vec<Effect>>,
     script: Mutex<VecDeque<Play>>,
@@ -46,7 +46,7 @@ struct State {
 impl Fake {
     pub fn new(target: Target) -> Self {
         let state = State {
-            rate: Mutex::new(10),
+            values: Mutex::new(Values::default().with("rate", 10)),
             interface: Mutex::default(),
             writes: Mutex::default(),
             script: Mutex::default(),
@@ -65,12 +65,17 @@ impl Fake {
     }
 
     pub fn rate(&self) -> i64 {
-        *self.state.rate.lock().unwrap()
+        self.state.values.lock().unwrap().get("rate").unwrap().as_i64().unwrap()
     }
 
     /// An edit behind the gate's back.
     pub fn set_rate(&self, rate: i64) {
-        *self.state.rate.lock().unwrap() = rate;
+        self.set("rate", rate);
+    }
+
+    pub fn set(&self, field: &str, value: impl Into<Scalar>) {
+        let mut values = self.state.values.lock().unwrap();
+        *values = values.clone().with(field, value);
     }
 
     pub fn set_interface(&self, interface: &Value) {
@@ -97,9 +102,7 @@ impl Fake {
     }
 
     fn land(&self, effect: &Effect) -> Observation {
-        if let Some(change) = effect.changes.iter().find(|change| change.field == "rate") {
-            self.set_rate(change.after.as_i64().unwrap());
-        }
+        effect.changes.iter().for_each(|change| self.set(&change.field, change.after.clone()));
         self.state.writes.lock().unwrap().push(effect.clone());
         Observation::Done(Some(json!({ "echo": effect.arguments })))
     }
@@ -156,6 +159,6 @@ impl Executor for Fake {
     }
 
     async fn observe(&self) -> Result<Option<Values>, Cause> {
-        Ok(Some(Values::default().with("rate", self.rate())))
+        Ok(Some(self.state.values.lock().unwrap().clone()))
     }
 }

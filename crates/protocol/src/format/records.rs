@@ -78,6 +78,8 @@ pub(crate) enum Feature {
     LateRollback,
     /// A call that was checked against another interface than the one that its tool has on record.
     OwnInterface,
+    /// A change of several fields.
+    SeveralFields,
 }
 
 /// The longest for which a process's word that it lives holds.

@@ -1,6 +1,6 @@
 //! What an executor is given, and what it can say of it.
 
-use pawl_control::{FieldChange, Values};
+use pawl_control::{FieldChange, Scalar, Values};
 use serde_json::Value;
 
 use super::id::RequestId;
@@ -16,14 +16,27 @@ pub struct Effect {
     pub attempt: u32,
     /// Who approved it.
     pub approvers: Vec<String>,
-    /// What a scenario's effect moves: one field, unless its adapter one day opts in to more. Empty
+    /// What a scenario's effect moves: one field, unless its target takes several together. Empty
     /// for a call.
     pub changes: Vec<FieldChange>,
+    /// What all of a scenario's fields are to hold afterwards. Empty for a call.
+    pub desired: Values,
     /// A call's arguments: an object. Null for a scenario's effect.
     pub arguments: Value,
 }
 
 impl Effect {
+    /// A first attempt that no gate has claimed, for the executor kit.
+    #[doc(hidden)]
+    pub fn trial(
+        id: RequestId,
+        changes: Vec<FieldChange>,
+        desired: Values,
+        arguments: Value,
+    ) -> Self {
+        Self { id, attempt: 1, approvers: vec!["kit".into()], changes, desired, arguments }
+    }
+
     /// What it says about this effect that the target holds `observed`.
     pub fn find_in(&self, observed: &Values) -> Finding {
         if self.changes.is_empty() {
@@ -41,13 +54,23 @@ impl Effect {
 
     /// In words, how `observed` differs from the values that the effect starts from, if it does.
     pub fn drift_in(&self, observed: &Values) -> Option<String> {
-        self.changes.iter().find_map(|FieldChange { field, before, .. }| {
-            match observed.get(field) {
-                Some(held) if held == before => None,
-                Some(held) => Some(format!("the target holds {field} = {held}, not {before}")),
-                None => Some(format!("the target has no value for {field}")),
-            }
-        })
+        self.changes.iter().find_map(|change| difference(&change.field, &change.before, observed))
+    }
+
+    /// The same, of the fields that it does not move.
+    pub(crate) fn drift_beside(&self, observed: &Values) -> Option<String> {
+        let is_moved = |field: &str| self.changes.iter().any(|change| change.field == field);
+        let mut unmoved = self.desired.iter().filter(|(field, _)| !is_moved(field));
+        let drift = unmoved.find_map(|(field, desired)| difference(field, desired, observed))?;
+        Some(format!("{drift}, and this write would set that too"))
+    }
+}
+
+fn difference(field: &str, expected: &Scalar, observed: &Values) -> Option<String> {
+    match observed.get(field) {
+        Some(held) if held == expected => None,
+        Some(held) => Some(format!("the target holds {field} = {held}, not {expected}")),
+        None => Some(format!("the target has no value for {field}")),
     }
 }
 

@@ -118,7 +118,8 @@ const LENGTH: usize = 13;
 
 impl RequestId {
     /// An id made at `unix_ms`, whose number is above `floor`.
-    pub(crate) fn new(subject: Subject, unix_ms: i64, random: u32, floor: u64) -> Self {
+    #[doc(hidden)]
+    pub fn new(subject: Subject, unix_ms: i64, random: u32, floor: u64) -> Self {
         let number =
             (unix_ms.max(0) as u64) << RANDOM_BITS | u64::from(random >> (32 - RANDOM_BITS));
         Self { number: number.max(floor.saturating_add(1)), subject }

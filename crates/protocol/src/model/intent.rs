@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pawl_control::Scalar;
+use pawl_control::{Scalar, Values};
 use pawl_receipts::Digest;
 use serde_json::{Value, json};
 
@@ -32,7 +32,7 @@ pub struct Intent {
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum What {
-    Change(String, Scalar),
+    Change(Values),
     Call(Value),
 }
 
@@ -43,7 +43,14 @@ impl Intent {
         field: impl Into<String>,
         value: impl Into<Scalar>,
     ) -> Self {
-        Self::new(Subject::Scenario(scenario.into()), What::Change(field.into(), value.into()))
+        Self::values(scenario, Values::default().with(field.into(), value))
+    }
+
+    /// Have a scenario's fields hold these values, such as [a struct's](Values::from_struct). Those
+    /// that differ from the desired ones are the change. More than one may differ only if the
+    /// fields move [together](pawl_control::AdapterBuilder::together).
+    pub fn values(scenario: impl Into<String>, values: Values) -> Self {
+        Self::new(Subject::Scenario(scenario.into()), What::Change(values))
     }
 
     /// Call a tool. The arguments are an object of at most 1 MiB and 64 levels, with no number
@@ -120,7 +127,10 @@ impl<'a> CheckedIntent<'a> {
         }
         check_subject(&intent.subject)?;
         let (thing, size) = match &intent.what {
-            What::Change(field, value) => (Digest::of_json(&json!([field, value])), 0),
+            What::Change(values) => match Vec::from_iter(values.iter())[..] {
+                [only] => (Digest::of_json(&json!(only)), 0),
+                _ => (Digest::of_json(&json!(values)), 0),
+            },
             What::Call(arguments) => {
                 check_rationale(&intent.rationale)?;
                 let json = canonical_arguments(arguments)?;

@@ -51,6 +51,7 @@ pub struct Definition {
 pub struct ScenarioRules {
     pub adapter: Adapter,
     pub target: Option<Identity>,
+    pub target_takes_several: bool,
     pub approval: Approval,
 }
 
@@ -130,8 +131,12 @@ pub(super) fn check(definition: &Definition) -> Result<Subjects, PolicyError> {
         faults: Vec::new(),
     };
     check.gate();
-    for ScenarioRules { adapter, target, approval } in &definition.scenarios {
+    for ScenarioRules { adapter, target, target_takes_several, approval } in &definition.scenarios {
         let subject = Subject::Scenario(adapter.scenario().into());
+        if adapter.is_together() && target.is_some() && !target_takes_several {
+            let fault = "its fields move together, but its target takes one at a time; say that it takes several with Target::together";
+            check.fault(&subject, fault);
+        }
         if adapter.id_prefix().len() + 13 > adapter.limits().id {
             check.fault(&subject, "its id limit must leave 13 characters after the prefix");
         }

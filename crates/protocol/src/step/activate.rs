@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pawl_control::Adapter;
+use pawl_control::{Adapter, FieldChange};
 use serde::{Deserialize, Serialize};
 
 use super::interface::note_terms;
@@ -208,16 +208,21 @@ fn renew_terms(tx: &mut Tx<'_>, old: Option<&Terms>, open: &[Request]) -> Result
 /// An unfinished effect may yet have its old values put back.
 fn require_restorable(tx: &Tx<'_>, adapter: &Adapter) -> Result<(), Stop> {
     for id in &tx.head.lane.unfinished {
-        for change in tx.content(id)?.iter().flat_map(|content| &content.changes) {
-            if adapter.field(&change.field).is_none_or(|it| it.check(&change.before).is_err()) {
-                let message = format!(
-                    "the unfinished effect of {id} needs {}.{} as it is; finish, cancel or resolve it first",
-                    adapter.scenario(),
-                    change.field
-                );
-                return refuse(Reason::EffectUnfinished, message);
+        let changes = tx.content(id)?.map(|content| content.changes).unwrap_or_default();
+        let misfit = |it: &&FieldChange| {
+            adapter.field(&it.field).is_none_or(|field| field.check(&it.before).is_err())
+        };
+        let needs = match changes.iter().find(misfit) {
+            Some(change) => format!("{}.{} as it is", adapter.scenario(), change.field),
+            None if changes.len() > 1 && !adapter.is_together() => {
+                "its fields to move together".into()
             }
-        }
+            None => continue,
+        };
+        let message = format!(
+            "the unfinished effect of {id} needs {needs}; finish, cancel or resolve it first"
+        );
+        return refuse(Reason::EffectUnfinished, message);
     }
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! What a worker does next for a request, and the one commit that lets it send.
 
+use std::collections::BTreeMap;
+
 use pawl_control::Values;
 use pawl_receipts::Digest;
 
@@ -15,6 +17,7 @@ use crate::{
     session,
     state::{Attempt, Ending, Record, State},
     transaction::{Lapse, Stop, Tx, refuse},
+    values,
     writes::Write,
 };
 
@@ -28,6 +31,8 @@ pub struct Worker<'a> {
     pub unready: Option<String>,
     /// Whether its executor has said that it has nothing to inspect, ever.
     pub is_blind: bool,
+    /// Whether its executor writes every field, and not only those that move.
+    pub writes_all: bool,
     /// Whether it has room for large arguments.
     pub has_room: bool,
     /// What it has just seen, if it was told to inspect.
@@ -41,6 +46,8 @@ pub struct Inspection {
     pub attempt: u32,
     /// A scenario's values, or why the target could not be seen.
     pub observed: Result<Option<Values>, String>,
+    /// Why a field has no value there, by field, as far as the executor can say.
+    pub gaps: BTreeMap<String, String>,
     /// The digest of a tool's interface, if it has one.
     pub interface: Option<Digest>,
 }
@@ -122,7 +129,7 @@ fn decide_next(tx: &mut Tx<'_>, id: &RequestId, worker: &Worker<'_>) -> Result<N
         lifecycle::end_claim(tx, &mut record, tx.lease_ms());
         lifecycle::save(tx, &mut record);
     }
-    Ok(Next::Look(effect(&record, content, record.attempts())))
+    Ok(Next::Look(effect(tx, &record, content, record.attempts())))
 }
 
 /// An approval that completes the quorum, and the claim of its first attempt, each with its own
@@ -187,8 +194,8 @@ fn claim(
         let message = "this program would send the call's keys in another order than was signed; build it with serde_json's preserve_order";
         return refuse(Reason::TargetNotReady, message);
     }
-    let effect = effect(&record, content, attempt);
-    match observed.as_ref().map(|values| effect.drift_in(values.as_ref()?)) {
+    let effect = effect(tx, &record, content, attempt);
+    match observed.as_ref().map(|values| drift(&effect, values.as_ref(), worker)) {
         Ok(None) => begin_attempt(tx, record, effect, authority),
         Ok(Some(drift)) => {
             let ending = Ending::new(Status::Failed, Reason::Drift).known_as(Basis::Observed);
@@ -199,6 +206,19 @@ fn claim(
             put_off(tx, record, pause, Some(&format!("the target cannot be observed: {cause}")))
         }
     }
+}
+
+/// Why the target is not in the state that the effect starts from, if it is not.
+fn drift(effect: &Effect, observed: Option<&Values>, worker: &Worker<'_>) -> Option<String> {
+    let Some(observed) = observed else {
+        return worker.writes_all.then(|| "it would write fields that cannot be observed".into());
+    };
+    let gap = effect.changes.iter().find_map(|change| {
+        let why = worker.inspection?.gaps.get(change.field.as_str())?;
+        Some(format!("the target has no value for {}: {why}", change.field))
+    });
+    let beside = || effect.drift_beside(observed).filter(|_| worker.writes_all);
+    gap.or_else(|| effect.drift_in(observed)).or_else(beside)
 }
 
 fn stale_for(lack: Lack) -> Ending {
@@ -262,10 +282,18 @@ fn give_up(tx: &mut Tx<'_>, mut record: Record, ending: Ending) -> Result<Next, 
     Ok(Next::Idle)
 }
 
-fn effect(record: &Record, content: Option<Content>, attempt: u32) -> Effect {
+fn effect(tx: &Tx<'_>, record: &Record, content: Option<Content>, attempt: u32) -> Effect {
     let (changes, arguments) =
         content.map(|it| (it.changes, it.arguments.unwrap_or_default())).unwrap_or_default();
-    Effect { id: record.id().clone(), attempt, approvers: record.approvers(), changes, arguments }
+    let desired = values::desired(tx).with_changes(&changes);
+    Effect {
+        id: record.id().clone(),
+        attempt,
+        approvers: record.approvers(),
+        changes,
+        desired,
+        arguments,
+    }
 }
 
 /// Whether `attempt` may still be sent.

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use pawl_control::{Assessment, Change, FieldChange, Scalar};
+use pawl_control::{Assessment, Change, Values};
 use serde_json::Value;
 
 use super::{carry, plan::Step, read};
@@ -162,12 +162,13 @@ fn find_reopened(tx: &Tx<'_>, checked: &CheckedIntent<'_>) -> Result<Option<Requ
             continue;
         }
         let request = show::request(tx, &record)?;
-        let mut changes = request.content.iter().flat_map(|content| &content.changes);
         let is_same = match &checked.intent.what {
             What::Call(_) => true,
-            What::Change(field, value) => {
-                changes.any(|it| it.field == **field && it.after == *value)
-            }
+            What::Change(wanted) => request.content.as_ref().is_some_and(|content| {
+                let after = values::desired(tx).with_changes(&content.changes);
+                content.changes.iter().all(|it| wanted.get(&it.field).is_some())
+                    && wanted.iter().all(|(field, value)| after.get(field) == Some(value))
+            }),
         };
         if is_same && record.agent() == Some(checked.agent.name()) {
             return Ok(Some(request));
@@ -184,8 +185,8 @@ fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, 
     let is_lane_free = lane::unfinished(tx, call)?.is_empty();
     let mut content = Content::new(random.salt.clone(), &intent.rationale);
     let (kind, assessment, change) = match &intent.what {
-        What::Change(field, value) => {
-            let (assessment, change) = assess_change(tx, &id, field, value, &mut content)?;
+        What::Change(wanted) => {
+            let (assessment, change) = assess_change(tx, &id, wanted, &mut content)?;
             (Kind::Change, assessment, change)
         }
         What::Call(arguments) => {
@@ -241,8 +242,7 @@ fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, 
 fn assess_change(
     tx: &mut Tx<'_>,
     id: &RequestId,
-    field: &str,
-    value: &Scalar,
+    wanted: &Values,
     content: &mut Content,
 ) -> Result<(Assessment, Option<Change>), Stop> {
     if content.rationale.trim().is_empty() {
@@ -251,9 +251,12 @@ fn assess_change(
             "a change needs a rationale for the person who decides",
         );
     }
-    let (assessment, change) = values::propose(tx, id, field, value, &content.rationale)?;
-    if let Some(before) = values::desired(tx).get(field) {
-        content.changes.push(FieldChange::new(field, before.clone(), value.clone()));
+    let (assessment, change) = values::propose(tx, id, wanted.clone(), &content.rationale)?;
+    if let Some(adapter) = values::adapter(tx) {
+        content.changes = adapter.difference(&values::desired(tx), wanted);
+    }
+    if change.is_some() && content.changes.len() > 1 {
+        tx.mark(Feature::SeveralFields);
     }
     Ok((assessment, change))
 }

@@ -1,6 +1,7 @@
 //! Runs conditions, within a budget. The `cel` crate only parses them: its own interpreter copies
 //! its input, cannot be stopped, and does not tell an argument from any other number.
 
+mod json;
 mod number;
 mod operations;
 mod value;
@@ -43,6 +44,11 @@ impl<'a> Evaluator<'a> {
             Value::Bool(holds) => Ok(holds),
             _ => fail("it gave neither true nor false"),
         }
+    }
+
+    /// What the expression gives, as JSON.
+    pub(crate) fn json(&mut self, expression: &'a Node) -> Outcome<serde_json::Value> {
+        json::of(&self.value(expression)?, &mut self.budget)
     }
 
     fn value(&mut self, node: &'a Node) -> Outcome<Value<'a>> {

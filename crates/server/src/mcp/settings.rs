@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pawl_control::{Adapter, Field, Scalar};
+use pawl_control::{Adapter, Field, Scalar, Values};
 use pawl_gate::{Intent, Refusal};
 use pawl_protocol::reason::Reason;
 use rmcp::model::{CallToolResult, Tool, ToolAnnotations};
@@ -27,8 +27,12 @@ pub(super) fn propose_tool(adapter: &Adapter) -> Tool {
     let mut why = parameter("string", "Why the change is needed, for the person who decides.");
     why["maxLength"] = json!(adapter.limits().rationale);
     properties.extend([(rationale.clone(), why), (request_id, request_id_parameter())]);
+    let (what, how) = match adapter.is_together() {
+        true => ("settings", "Set those that should change, which then move as one"),
+        false => ("one setting", "Set exactly one of its settings"),
+    };
     let description = format!(
-        "Proposes to change one setting of {}. Set exactly one of its settings, and give a rationale. This changes nothing by \
+        "Proposes to change {what} of {}. {how}, and give a rationale. This changes nothing by \
          itself: policy assesses it, and a person decides. Then call get_request with the id that you get.",
         adapter.scenario()
     );
@@ -59,23 +63,26 @@ impl Visit<'_> {
         );
         let _space = arguments.space.take();
         arguments.finish()?;
-        let [(field, value)] = &set[..] else {
-            return Err(invalid(format!(
-                "set exactly one setting, not {}; make one proposal for each",
-                set.len()
-            ))
-            .into());
-        };
-        // Read by the field's type before anything is hashed, so that "25" and 25 are one request.
-        let value =
-            value.as_str().map(|text| field.read(text)).or_else(|| Scalar::from_json(value));
-        let value = value.ok_or_else(|| {
-            Refusal::new(
-                "INVALID_VALUE_TYPE",
-                format!("the value has the wrong type for {}", field.name()),
-            )
-        })?;
-        let intent = Intent::change(adapter.scenario(), field.name(), value).because(rationale);
+        if set.is_empty() || (set.len() > 1 && !adapter.is_together()) {
+            let message = match adapter.is_together() {
+                true => "set at least one setting".into(),
+                false => format!(
+                    "set exactly one setting, not {}; make one proposal for each",
+                    set.len()
+                ),
+            };
+            return Err(invalid(message).into());
+        }
+        let mut values = Values::default();
+        for (field, value) in set {
+            // Read by the field's type before anything is hashed, so that "25" and 25 are one request.
+            let value =
+                value.as_str().map(|text| field.read(text)).or_else(|| Scalar::from_json(&value));
+            let message = || format!("the value has the wrong type for {}", field.name());
+            let value = value.ok_or_else(|| Refusal::new("INVALID_VALUE_TYPE", message()))?;
+            values = values.with(field.name(), value);
+        }
+        let intent = Intent::values(adapter.scenario(), values).because(rationale);
         self.answer(self.ask(intent, request_id).await?, Duration::ZERO).await
     }
 

@@ -1,4 +1,4 @@
-//! A target that is a TOML or JSON file.
+//! A target that is a file of settings.
 
 mod access;
 mod disk;
@@ -16,13 +16,14 @@ use std::{
 use access::Access;
 use disk::{Draft, Locked, MAX_BYTES, Version, beside, during, sync_folder_of};
 use mark::Mark;
-use pawl_control::{Cause, Field, FieldChange, FieldType, Values};
+use pawl_control::{Cause, Field, FieldChange, Values};
 use pawl_gate::{Claim, Effect, Executor, Finding, Observation, Target, async_trait};
 use serde_json::json;
-use syntax::Syntax;
+pub use syntax::Format;
+use syntax::{Found, Slot};
 use tokio::task::spawn_blocking;
 
-use crate::InvalidTarget;
+use crate::{InvalidTarget, place};
 
 /// Changes values in a UTF-8 file of at most 16 MiB, and keeps every other byte and any symbolic
 /// link to it. The file is replaced atomically, and synced. It keeps its owner, group, mode and
@@ -36,52 +37,42 @@ use crate::InvalidTarget;
 pub struct FileTarget {
     name: String,
     path: PathBuf,
-    syntax: Syntax,
+    format: Format,
     slots: BTreeMap<String, Slot>,
 }
 
-#[derive(Debug, Clone)]
-struct Slot {
-    keys: Vec<String>,
-    is_float: bool,
-}
-
 impl FileTarget {
-    /// The file `name` in `folder`; its ending says its syntax. Approvers are shown only `name`, so
-    /// that moving the folder does not change the policy.
+    /// The file `name` in `folder`, whose ending says its [format](Format::named); `.env.production`
+    /// and the like are `env`. Approvers are shown only `name`, so that moving the folder does not
+    /// change the policy.
     pub fn new(folder: impl AsRef<Path>, name: &str) -> Result<Self, InvalidTarget> {
-        let syntax =
-            match name.rsplit_once('.').map(|(_, ending)| ending.to_ascii_lowercase()).as_deref() {
-                Some("toml") => Syntax::Toml,
-                Some("json") => Syntax::Json,
-                _ => {
-                    return Err(InvalidTarget(
-                        "a file target's name ends in .toml or .json".into(),
-                    ));
-                }
-            };
+        let format = Format::of_file(name).ok_or_else(|| {
+            InvalidTarget(
+                "a file target's name ends in .toml, .json, .jsonc, .yaml, .yml or .env".into(),
+            )
+        })?;
+        Ok(Self::with_format(folder, name, format))
+    }
+
+    /// The same, for a file whose name does not say its format.
+    pub fn with_format(folder: impl AsRef<Path>, name: &str, format: Format) -> Self {
         let path = folder.as_ref().join(name);
-        Ok(Self {
-            name: name.trim_start_matches("./").into(),
-            path,
-            syntax,
-            slots: BTreeMap::new(),
-        })
+        Self { name: name.trim_start_matches("./").into(), path, format, slots: BTreeMap::new() }
+    }
+
+    /// Where the file is.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     /// Says where `field` lives: keys joined by dots, such as `rollout.max_parallel`. Quote a key
     /// that has a dot; a number also indexes an array. The value must be there already.
     pub fn field(mut self, field: &Field, at: &str) -> Result<Self, InvalidTarget> {
-        let keys = syntax::keys(at).ok_or_else(|| {
-            InvalidTarget("a place is keys joined by dots, such as rollout.max_parallel".into())
-        })?;
+        let keys = place::keys(at)?;
         if let Some((other, _)) = self.slots.iter().find(|(_, slot)| slot.keys == keys) {
             return Err(InvalidTarget(format!("{other} lives in the same place")));
         }
-        self.slots.insert(
-            field.name().into(),
-            Slot { keys, is_float: field.kind() == FieldType::Number },
-        );
+        self.slots.insert(field.name().into(), Slot { keys, kind: field.kind() });
         Ok(self)
     }
 
@@ -89,17 +80,16 @@ impl FileTarget {
         format!("{}: {why}", self.name)
     }
 
+    /// What is in each field's place.
+    fn places(&self, text: &str) -> Result<BTreeMap<&str, Found>, String> {
+        let slots = Vec::from_iter(self.slots.values());
+        let places = self.format.find(text, &slots).map_err(|why| self.fault(why))?;
+        Ok(self.slots.keys().map(String::as_str).zip(places).collect())
+    }
+
     fn values_in(&self, text: &str) -> Result<Values, String> {
-        let places = self
-            .syntax
-            .find(text, self.slots.values().map(|slot| &slot.keys[..]))
-            .map_err(|why| self.fault(why))?;
-        Ok(self
-            .slots
-            .keys()
-            .zip(places)
-            .filter_map(|(field, place)| Some((field.as_str(), place?.value)))
-            .collect())
+        let places = self.places(text)?.into_iter();
+        Ok(places.filter_map(|(field, place)| Some((field, place.ok()?.value))).collect())
     }
 
     fn read(&self, path: &Path) -> Result<(String, Values), String> {
@@ -107,39 +97,53 @@ impl FileTarget {
         self.values_in(&text).map(|values| (text, values))
     }
 
-    fn edit(
-        &self,
-        mut text: String,
-        FieldChange { field, after, .. }: &FieldChange,
-    ) -> Option<String> {
-        let slot = self.slots.get(field.as_str())?;
-        let span = self.syntax.find(&text, [&slot.keys[..]].into_iter()).ok()?.pop()??.span;
-        let spelling = self.syntax.spell(after, slot.is_float, text.get(span.clone())?);
-        text.replace_range(span, &spelling);
-        Some(text)
+    /// Why each field that has no value has none.
+    fn gaps_now(&self) -> Option<BTreeMap<String, String>> {
+        let places = self.places(&disk::read(&self.path).ok()?).ok()?;
+        let gap = |(field, place): (&str, Found)| {
+            let at = self.slots.get(field)?.keys.join(".");
+            Some((field.into(), self.fault(format_args!("{at}: {}", place.err()?))))
+        };
+        Some(places.into_iter().filter_map(gap).collect())
+    }
+
+    fn edit(&self, text: &str, changes: &[FieldChange]) -> Result<String, String> {
+        let mut places = self.places(text)?;
+        let mut edits = Vec::new();
+        for FieldChange { field, after, .. } in changes {
+            let unwritable = |why: &str| {
+                self.fault(format_args!("that value of {field} cannot be written: {why}"))
+            };
+            let (Some(slot), Some(Ok(place))) =
+                (self.slots.get(field.as_str()), places.remove(field.as_str()))
+            else {
+                return Err(unwritable("it has no place"));
+            };
+            let old = text.get(place.span.clone()).ok_or_else(|| unwritable("it has no place"))?;
+            edits.push((place.span, self.format.spell(after, slot.kind, old).map_err(unwritable)?));
+        }
+        // From the end, so that no edit moves the place of the next.
+        edits.sort_by_key(|(span, _)| std::cmp::Reverse(span.start));
+        let mut text = text.to_owned();
+        for (span, spelling) in edits {
+            text.replace_range(span, &spelling);
+        }
+        Ok(text)
     }
 
     /// The file's text with the effect's changes, or why there is to be no write.
     fn edited(&self, locked: &Locked, effect: &Effect) -> Result<String, Observation> {
         let refused = |why: &str| Observation::NoEffect(self.fault(why));
-        let (mut text, mut wanted) = self.read(&locked.path).map_err(Observation::NotSubmitted)?;
-        if let Some(drift) = effect.drift_in(&wanted) {
+        let (text, held) = self.read(&locked.path).map_err(Observation::NotSubmitted)?;
+        if let Some(drift) = effect.drift_in(&held) {
             return Err(Observation::Drift(drift));
         } else if effect.changes.is_empty() {
             return Err(refused("a file takes changes, and no calls"));
         }
-        for change in &effect.changes {
-            wanted = wanted.with(change.field.clone(), change.after.clone());
-            // What is about to be written must read back as just this change.
-            text = self
-                .edit(text, change)
-                .filter(|text| self.values_in(text).as_ref() == Ok(&wanted))
-                .ok_or_else(|| {
-                    refused(&format!(
-                        "that value of {} would not read back as written",
-                        change.field
-                    ))
-                })?;
+        let text = self.edit(&text, &effect.changes).map_err(Observation::NoEffect)?;
+        // What is about to be written must read back as just this change.
+        if self.values_in(&text) != Ok(held.with_changes(&effect.changes)) {
+            return Err(refused("the new values would not read back as written"));
         }
         if text.len() > MAX_BYTES {
             return Err(refused("it would grow to over 16 MiB"));
@@ -198,7 +202,11 @@ impl Executor for FileTarget {
     fn target(&self) -> Target {
         let places =
             BTreeMap::from_iter(self.slots.iter().map(|(field, slot)| (field, &slot.keys)));
-        Target::new(format!("file {}", self.name)).settings(&json!(places)).local().fenced()
+        let settings = match Format::of_file(&self.name) == Some(self.format) {
+            true => json!(places),
+            false => json!([places, self.format.as_str()]),
+        };
+        Target::new(format!("file {}", self.name)).settings(&settings).local().fenced().together()
     }
 
     fn ready(&self) -> Result<(), Cause> {
@@ -226,6 +234,11 @@ impl Executor for FileTarget {
     async fn observe(&self) -> Result<Option<Values>, Cause> {
         let this = self.clone();
         Ok(Some(spawn_blocking(move || this.read(&this.path)).await??.1))
+    }
+
+    async fn gaps(&self) -> BTreeMap<String, String> {
+        let this = self.clone();
+        spawn_blocking(move || this.gaps_now()).await.ok().flatten().unwrap_or_default()
     }
 
     async fn recover(&self, effect: &Effect) -> Finding {

@@ -16,15 +16,15 @@ use reqwest::{
     Client, ClientBuilder, Method, RequestBuilder, StatusCode, Url,
     header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
-    InvalidTarget,
+    InvalidTarget, place,
     secrets::{Secrets, masked},
     wire::{self, DEFAULT_TIMEOUT, MARGIN, MAX_OUTPUT, secret},
 };
 
-/// Posts each effect's document to a URL, with the effect's id as `Idempotency-Key`.
+/// Posts each effect's document to a URL, or sends [a body of the service's own shape](Self::body), with the effect's id as `Idempotency-Key`.
 ///
 /// It is contained, follows no redirect, uses no proxy and retries nothing by itself. Only a request
 /// whose connection was never made counts as not submitted. No response body is kept.
@@ -32,13 +32,27 @@ use crate::{
 #[must_use]
 pub struct HttpTarget {
     url: Url,
+    method: Method,
+    body: Option<Body>,
     observe: Option<Url>,
+    /// Where fields are in what `observe` gives, if not under their own names.
+    places: BTreeMap<String, Vec<String>>,
+    is_together: bool,
+    writes_all: bool,
     headers: SecretHeaders,
     no_effect: Vec<u16>,
     timeout: Duration,
     /// Made on first use, since that loads the machine's root certificates.
     client: Arc<OnceLock<Result<Client, String>>>,
 }
+
+#[derive(Clone)]
+struct Body {
+    revision: String,
+    build: Arc<Build>,
+}
+
+type Build = dyn Fn(&Effect) -> Result<Value, Cause> + Send + Sync;
 
 /// Headers by name, each with the environment variable that holds its value.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -144,12 +158,53 @@ impl HttpTarget {
         let (url, headers) = (parse_url(url)?, SecretHeaders::default());
         Ok(Self {
             url,
+            method: Method::POST,
+            body: None,
             observe: None,
+            places: BTreeMap::new(),
+            is_together: false,
+            writes_all: false,
             headers,
             no_effect: Vec::new(),
             timeout: DEFAULT_TIMEOUT,
             client: Arc::default(),
         })
+    }
+
+    /// `POST`, which is the default, `PUT` or `PATCH`.
+    pub fn method(self, method: &str) -> Result<Self, InvalidTarget> {
+        let method = [Method::POST, Method::PUT, Method::PATCH].into_iter().find(|it| it == method);
+        let method =
+            method.ok_or_else(|| InvalidTarget("a method is POST, PUT or PATCH".into()))?;
+        Ok(Self { method, ..self })
+    }
+
+    /// Sends this JSON in place of the effect's document. Code cannot be digested, so `revision` names
+    /// this version of it. If it fails, nothing is sent.
+    pub fn body(
+        self,
+        revision: impl Into<String>,
+        build: impl Fn(&Effect) -> Result<Value, Cause> + Send + Sync + 'static,
+    ) -> Self {
+        Self { body: Some(Body { revision: revision.into(), build: Arc::new(build) }), ..self }
+    }
+
+    /// Says that the body holds [every field](Target::writes_all_fields), and not only those that move.
+    pub fn writes_all_fields(self) -> Self {
+        Self { writes_all: true, ..self }
+    }
+
+    /// Promises that the service makes all of a request's changes, and not only the first.
+    pub fn together(self) -> Self {
+        Self { is_together: true, ..self }
+    }
+
+    /// Says where `field` is in what [is observed](Self::observed_by): keys joined by dots, such as
+    /// `settings.max_parallel`.
+    pub fn observed_at(mut self, field: &str, at: &str) -> Result<Self, InvalidTarget> {
+        self.places.insert(field.into(), place::keys(at)?);
+        self.places.retain(|field, keys| *keys != [field.as_str()]);
+        Ok(self)
     }
 
     /// A URL whose GET gives the present values as one JSON object by field. It gets the same headers.
@@ -191,7 +246,7 @@ impl HttpTarget {
     }
 
     async fn post(&self, key: &str, document: Vec<u8>) -> Observation {
-        let request = match self.request(Method::POST, &self.url) {
+        let request = match self.request(self.method.clone(), &self.url) {
             Ok(request) => {
                 request.header(CONTENT_TYPE, "application/json").header("Idempotency-Key", key)
             }
@@ -239,11 +294,17 @@ impl fmt::Debug for HttpTarget {
 impl Executor for HttpTarget {
     fn target(&self) -> Target {
         let urls = [Some(self.url.as_str()), self.observe.as_ref().map(Url::as_str)];
-        Target::new(format!("POST {}", shown(&self.url)))
-            .settings(
-                &json!({ "urls": urls, "headers": self.headers.0, "no_effect": self.no_effect }),
-            )
-            .timeout(self.timeout.saturating_add(MARGIN))
+        let mut settings =
+            json!({ "urls": urls, "headers": self.headers.0, "no_effect": self.no_effect });
+        if self.body.is_some() || !self.places.is_empty() {
+            let body = self.body.as_ref().map(|body| &body.revision);
+            settings["shape"] = json!([body, self.places, self.writes_all]);
+        }
+        let target = Target::new(format!("{} {}", self.method, shown(&self.url)))
+            .settings(&settings)
+            .timeout(self.timeout.saturating_add(MARGIN));
+        let target = if self.is_together { target.together() } else { target };
+        if self.writes_all { target.writes_all_fields() } else { target }
     }
 
     fn ready(&self) -> Result<(), Cause> {
@@ -251,7 +312,12 @@ impl Executor for HttpTarget {
     }
 
     async fn dispatch(&self, _: Claim, effect: &Effect) -> Observation {
-        self.post(&effect.id.to_string(), wire::document(effect)).await
+        let body = match self.body.as_ref().map(|body| (body.build)(effect)) {
+            None => wire::document(effect),
+            Some(Ok(body)) => body.to_string().into_bytes(),
+            Some(Err(cause)) => return Observation::NoEffect(cause.to_string()),
+        };
+        self.post(&effect.id.to_string(), body).await
     }
 
     async fn observe(&self) -> Result<Option<Values>, Cause> {
@@ -267,6 +333,6 @@ impl Executor for HttpTarget {
         {
             body.extend_from_slice(&chunk);
         }
-        wire::values(&body).map(Some)
+        wire::values(&body, &self.places).map(Some)
     }
 }

@@ -31,6 +31,21 @@ test("a proposal's link leads through the login to an approval, which can be rol
   assert.equal(site.target().max_parallel, 2);
 });
 
+test("two fields are shown, approved and rolled back as one", async () => {
+  const before = site.target();
+  await lead.open(await site.propose({ max_parallel: 4, note: "sale" }));
+  assert.equal(await lead.page.locator(".change").count(), 2);
+  await lead.submit("Approve");
+  await lead.sees("#progress", "done");
+  assert.deepEqual(site.target(), { ...before, max_parallel: 4, note: "sale" });
+
+  await lead.submit("Roll back");
+  assert.equal(await lead.page.locator(".change").count(), 2);
+  await lead.submit("Sign and submit");
+  await lead.sees("#progress", "done");
+  assert.deepEqual(site.target(), before);
+});
+
 test("a passkey and a remote SSH key make a quorum only if they are two people's", async () => {
   const request = await site.propose({ max_parallel: 90 });
   await lead.open(request);

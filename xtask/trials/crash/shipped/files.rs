@@ -12,16 +12,15 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use rustix::{
     fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags},
     io::Errno,
 };
-use serde_json::Value;
 
 use super::{
     Run,
-    ledger::{Ledger, Mark},
+    ledger::{Ledger, Mark, Ticket},
     site::Place,
 };
 
@@ -54,19 +53,36 @@ impl Files {
             ensure!(!what.contains(ReadFlags::QUEUE_OVERFLOW), "some writes went uncounted");
             let name = event.file_name().unwrap_or_default().to_string_lossy();
             let Some(place) = name.split('.').find_map(Place::named) else { continue };
-            if name != format!("{place}.json") {
+            if name != place.file().0 {
                 if what.contains(ReadFlags::CREATE)
                     && let Some(by) = ledger.last_voted_through(place)
                 {
                     ledger.put(Mark::Stirred { by });
                 }
             } else if what.intersects(ReadFlags::MOVED_TO | ReadFlags::MODIFY) {
-                let held = fs::read(self.folder.join(&*name))?;
-                let held: Value = serde_json::from_slice(&held).unwrap_or_default();
-                let ticket = held["ticket"].as_u64().unwrap_or(0);
+                let held = fs::read_to_string(self.folder.join(&*name))?;
+                let ticket = ticket_in(&held)
+                    .with_context(|| format!("{name} holds half a change: {held:?}"))?;
                 ledger.put(Mark::Arrived { ticket, place, from: None, acted: true });
             }
         }
+    }
+}
+
+/// The number that both of a file's fields hold.
+fn ticket_in(text: &str) -> Option<Ticket> {
+    let numbers = text.split(|c: char| !c.is_ascii_digit()).filter(|word| !word.is_empty());
+    match Vec::from_iter(numbers)[..] {
+        [ticket, copy] if ticket == copy => ticket.parse().ok(),
+        _ => None,
+    }
+}
+
+#[test]
+fn half_a_change_is_noticed() {
+    assert_eq!(ticket_in("ticket: 17\ncopy: 17 # again\n"), Some(17));
+    for half in ["ticket: 17\ncopy: 16\n", "ticket: 17\n", ""] {
+        assert_eq!(ticket_in(half), None, "{half}");
     }
 }
 

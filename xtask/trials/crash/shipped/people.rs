@@ -67,8 +67,8 @@ fn ask(run: &Run, lane: &Lane, ticket: Ticket) -> Result<Told> {
     let place = lane.place;
     let tool =
         if place.kind.is_upstream() { format!("{place}_act") } else { format!("propose_{place}") };
-    let arguments =
-        json!({ "ticket": ticket, "rationale": "It is next.", "request_id": format!("t{ticket}") });
+    let mut arguments = json!({ "rationale": "It is next.", "request_id": format!("t{ticket}") });
+    place.fields().iter().for_each(|field| arguments[field] = json!(ticket));
     let request = tell(run, lane, &tool, arguments)?;
     run.ledger.put(Mark::Asked { ticket, place, request: request.id.clone() });
     Ok(request)

@@ -71,6 +71,21 @@ impl Place {
         })
     }
 
+    /// A file target's name and first text. Each has a format of its own, and the ticket twice, in two
+    /// fields that move together.
+    pub fn file(self) -> (String, &'static str) {
+        let (ending, text) = match self.number {
+            0 => ("json", "{\"ticket\": 0, /* again */ \"copy\": 0}\n"),
+            1 => ("yaml", "ticket: 0\ncopy: 0 # again\n"),
+            _ => ("env", "ticket=0\ncopy=0\n"),
+        };
+        (format!("{self}.{ending}"), text)
+    }
+
+    pub fn fields(self) -> &'static [&'static str] {
+        if self.kind == Kind::File { &["ticket", "copy"] } else { &["ticket"] }
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::all().find(|place| place.to_string() == name)
     }
@@ -122,7 +137,8 @@ impl Site {
         fs::write(folder.join("pawl.toml"), site.policy(far_end)?)?;
         fs::create_dir(site.files())?;
         for place in Place::all().filter(|place| place.kind == Kind::File) {
-            fs::write(site.files().join(format!("{place}.json")), "{\"ticket\": 0}\n")?;
+            let (name, text) = place.file();
+            fs::write(site.files().join(name), text)?;
         }
         site.run("apply-policy")?;
         Ok(site)
@@ -175,12 +191,16 @@ impl Site {
             if place.kind.is_upstream() {
                 writeln!(policy, "\n[upstreams.{place}]\ngate = {{ act = \"medium\" }}")?;
             } else {
-                writeln!(
-                    policy,
-                    "\n[scenarios.{place}.fields.ticket]\nlabel = \"Ticket\"\n\
-                     description = \"The latest to land.\"\ntype = \"integer\"\n\
-                     minimum = 0\nmaximum = 1000000000\ninitial = 0\n\n[scenarios.{place}.target]"
-                )?;
+                writeln!(policy, "\n[scenarios.{place}]\ntogether = {}", place.fields().len() > 1)?;
+                for field in place.fields() {
+                    writeln!(
+                        policy,
+                        "\n[scenarios.{place}.fields.{field}]\nlabel = \"Ticket\"\n\
+                         description = \"The latest to land.\"\ntype = \"integer\"\n\
+                         minimum = 0\nmaximum = 1000000000\ninitial = 0"
+                    )?;
+                }
+                writeln!(policy, "\n[scenarios.{place}.target]")?;
             }
             policy += &target(place, far_end);
         }
@@ -197,7 +217,7 @@ fn target(place: Place, far_end: SocketAddr) -> String {
     let observe =
         |how: Value| if place.number == 0 { format!("observe = {how}\n") } else { String::new() };
     match place.kind {
-        Kind::File => format!("file = \"files/{place}.json\"\n"),
+        Kind::File => format!("file = \"files/{}\"\n", place.file().0),
         Kind::Command => format!(
             "{}no_effect = [{REFUSED_EXIT}]\n{}",
             by_command("apply"),

@@ -113,7 +113,10 @@ impl Ledger {
         let risk = match (&agent, about) {
             (Some(agent), _) => {
                 let ask = place.zip(number).map(|(it, number)| (agent.clone(), it.index, number));
-                risk_of(ask.filter(|ask| self.asks.contains(ask)).ok_or_else(|| unasked(id))?.2)
+                let is_half = place.is_some_and(Place::has_twin) && content.changes.len() < 2;
+                let (.., number) =
+                    ask.filter(|ask| self.asks.contains(ask)).ok_or_else(|| unasked(id))?;
+                risk_of(number).filter(|_| !is_half)
             }
             (None, Some(about)) => self.entry(about)?.risk,
             (None, None) => Some(Risk::High),

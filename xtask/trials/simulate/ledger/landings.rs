@@ -1,5 +1,6 @@
 //! The laws that hold at a target.
 
+use pawl_control::Values;
 use pawl_gate::{Basis, Effect, Kind, Observation, RequestId, Status};
 
 use super::{Attempt, Breach, Entry, Law, Ledger, require};
@@ -86,6 +87,12 @@ impl Ledger {
         };
         require(number == entry.number, Law::SendsItsClaim, || {
             format!("{id} landed {number:?}, but {:?} was approved", entry.number)
+        })?;
+        let written = Values::default().with_changes(&effect.changes);
+        let whole =
+            entry.place.filter(|it| !it.is_tool).zip(number).map(|(it, number)| it.holding(number));
+        require(whole.is_none_or(|whole| whole == written), Law::SendsItsClaim, || {
+            format!("{id} landed only a part of its change: {written:?}")
         })?;
         entry.landings += 1;
         entry.was_belied |= entry.attested == Some(false);

@@ -1,9 +1,10 @@
 //! The laws that hold some time after faults stop.
 
+use pawl_control::Values;
 use pawl_gate::{Basis, Status};
 
 use super::{Breach, Entry, Law, Ledger, require};
-use crate::simulate::rules::{Place, Reach};
+use crate::simulate::rules::{FIELD, Place, Reach};
 
 impl Ledger {
     /// Whether the gate has done all that it can do without people.
@@ -53,7 +54,7 @@ impl Ledger {
     }
 
     /// A scenario's target holds what is desired, unless something that the gate cannot help says why not.
-    pub fn desires(&self, place: &Place, desired: Option<i64>) -> Result<(), Breach> {
+    pub fn desires(&self, place: &Place, desired: &Values) -> Result<(), Breach> {
         let mut entries = self.entries().filter(|it| it.place == Some(place));
         let excuses = |it: &Entry| {
             // It counted as done on a person's write, and its own then came late, over a newer one.
@@ -66,7 +67,9 @@ impl Ledger {
         let is_excused =
             place.reach == Reach::Nowhere || self.is_edited(place) || entries.any(excuses);
         let held = self.held(place);
-        require(is_excused || desired == Some(held), Law::TrueOutcome, || {
+        let number =
+            desired.get(FIELD).and_then(|it| it.as_i64()).filter(|_| is_excused).unwrap_or(held);
+        require(*desired == place.holding(number), Law::TrueOutcome, || {
             format!("{} holds {held}, but {desired:?} is desired", place.name)
         })
     }

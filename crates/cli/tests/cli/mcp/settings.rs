@@ -178,3 +178,20 @@ fn a_running_server_follows_an_applied_policy_and_not_an_edited_file() {
     site.pawl(&["apply-policy"]);
     assert_eq!(agent.ok("propose_release", change(20))["status"], "pending");
 }
+
+#[test]
+fn several_settings_are_one_request_where_they_move_together() {
+    let site = Site::new(&crate::manual::block("docs/settings.md", "# Several fields", "toml"));
+    let mut agent = site.mcp();
+    let request = agent.ok("propose_web", json!({ "min": "6", "max": 10, "rationale": "A sale." }));
+    assert_eq!(
+        request["changes"],
+        json!([{ "field": "min", "before": 2, "after": 6 }, { "field": "max", "before": 4, "after": 10 }])
+    );
+    let crossed = agent.refused("propose_web", json!({ "min": 4, "max": 3, "rationale": "Both." }));
+    assert_eq!(crossed["policy_code"], "CROSSED");
+    assert_eq!(
+        agent.refused("propose_web", json!({ "rationale": "None." }))["reason"],
+        "INVALID_INPUT"
+    );
+}

@@ -2,6 +2,9 @@
 #![cfg(feature = "file")]
 #![allow(clippy::unwrap_used)]
 
+mod formats;
+mod generated;
+
 use std::{
     fs,
     os::unix::fs::{PermissionsExt, symlink},
@@ -125,7 +128,7 @@ fn drift_or_a_file_that_cannot_be_read_writes_nothing_and_says_why() {
         ("a.toml", "w = 16", Status::Failed, "no value for v"),
         ("a.toml", "v = 16\nv = 16", Status::Approved, "not valid TOML at line 2"),
         ("a.json", "{\"v\": 16, \"v\": 16}", Status::Approved, "twice"),
-        ("a.json", "{\"v\": 16} // note", Status::Approved, "not valid JSON"),
+        ("a.json", "{\"v\": 16} # note", Status::Approved, "not valid JSON"),
     ] {
         let (request, after) = change(name, text, sixteen(), "v", 7);
         assert_eq!((request.status, request.attempts, after.as_str()), (status, 0, text));

@@ -1,0 +1,108 @@
+//! The body of a request to a service.
+
+use std::sync::Arc;
+
+use pawl_control::{Field, FieldChange, Values};
+use serde_json::Value as Json;
+
+use crate::{
+    change::typed_map,
+    check,
+    eval::Evaluator,
+    pattern::Patterns,
+    problem::Problem,
+    set::{parse, unspaced, with_stack_to_parse},
+    tree::{self, Node},
+    types::Type,
+};
+
+/// JSON that is built in CEL from `changes`, the new values of the fields that move, and `after`, all
+/// values once they have. A value stays a value, whatever its text.
+#[derive(Debug, Clone)]
+pub struct Body(Arc<Compiled>);
+
+#[derive(Debug)]
+struct Compiled {
+    source: String,
+    expression: Node,
+    patterns: Patterns,
+    fields: Vec<Field>,
+    uses_after: bool,
+}
+
+/// Why a body cannot be compiled or built.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct BodyError {
+    /// What is wrong.
+    pub message: String,
+    /// The likely fix.
+    pub help: String,
+}
+
+impl From<Problem> for BodyError {
+    fn from(Problem(message, help): Problem) -> Self {
+        Self { message, help }
+    }
+}
+
+impl Body {
+    /// Compiles `source`, and tries it on a change of each of the scenario's `fields` alone.
+    pub fn compile(fields: &[Field], source: &str) -> Result<Self, BodyError> {
+        let too_hard =
+            || Problem::new("this is CEL that a body cannot have", "write it more plainly");
+        let compile = || {
+            let example = "write CEL such as {'settings': changes}, in at most 4,096 bytes";
+            let parsed =
+                parse(source).map_err(|Problem(message, _)| Problem::new(message, example))?;
+            let scope = vec![("changes", Type::Values(fields)), ("after", Type::Values(fields))];
+            let uses_after =
+                check::expression(&parsed, scope[..1].into(), &mut Patterns::default()).is_err();
+            let mut patterns = Patterns::default();
+            if let Err(problems) = check::expression(&parsed, scope, &mut patterns) {
+                return Err(problems.into_iter().next().unwrap_or_else(too_hard));
+            }
+            let expression = tree::build(&parsed, vec!["changes", "after"]).ok_or_else(too_hard)?;
+            Ok(Compiled {
+                source: unspaced(source),
+                expression,
+                patterns,
+                fields: fields.into(),
+                uses_after,
+            })
+        };
+        let body = Self(Arc::new(with_stack_to_parse(compile).ok_or_else(too_hard)??));
+        let initial = Values::from_iter(fields.iter().map(|it| (it.name(), it.initial().clone())));
+        for field in fields {
+            let alone =
+                FieldChange::new(field.name(), field.initial().clone(), field.initial().clone());
+            body.build(&[alone], &initial).map_err(|error| BodyError {
+                message: format!("when only {} changes, {error}", field.name()),
+                ..error
+            })?;
+        }
+        Ok(body)
+    }
+
+    /// Names this version of it, whatever its spacing.
+    pub fn revision(&self) -> &str {
+        &self.0.source
+    }
+
+    /// Whether it can hold fields that do not move.
+    pub fn uses_after(&self) -> bool {
+        self.0.uses_after
+    }
+
+    /// The body for these `changes`, `after` which the fields hold those values.
+    pub fn build(&self, changes: &[FieldChange], after: &Values) -> Result<Json, BodyError> {
+        let Compiled { expression, patterns, fields, .. } = &*self.0;
+        let moved = changes.iter().map(|change| (change.field.as_str(), &change.after));
+        let variables = vec![typed_map(fields, moved), typed_map(fields, after.iter())];
+        Evaluator::new(variables, patterns).json(expression).map_err(|why| BodyError {
+            message: format!("the body cannot be built: {why}"),
+            help: "changes holds only the fields that move: use it whole, test it with has(), or use after".into(),
+        })
+    }
+}
