@@ -54,7 +54,7 @@ impl Target {
 
 impl<'a> Reading<'a> {
     pub(crate) fn target(
-        &mut self,
+        &self,
         scenario: &Table<'a>,
         fields: &[(&Field, &Table<'a>)],
     ) -> Option<Target> {
@@ -80,9 +80,7 @@ impl<'a> Reading<'a> {
             }
             (None, None, Some(url)) => {
                 only("url", &["method", "body", "observe", "headers_env", "no_effect", "timeout"]);
-                let http = shaped(http(url, &table)?, &table, fields)?;
-                self.placed(http, scenario.node.key, &table, fields)
-                    .map(|it| Target::Http(Box::new(it)))
+                shaped(http(url, &table)?, &table, fields).map(|http| Target::Http(Box::new(http)))
             }
             _ if table.is_clean => node.key_mistake(
                 "a target is exactly one of file, command and url",
@@ -90,30 +88,6 @@ impl<'a> Reading<'a> {
             ),
             _ => None,
         }
-    }
-
-    /// Tells a URL target where its fields are in what it observes.
-    fn placed(
-        &mut self,
-        mut http: HttpTarget,
-        scenario: &str,
-        target: &Table<'_>,
-        fields: &[(&Field, &Table<'_>)],
-    ) -> Option<HttpTarget> {
-        for (field, table) in fields.iter().filter(|_| target.get("observe").is_some()) {
-            let Some(at) = table.get("at") else { continue };
-            http = at.check(
-                http.observed_at(field.name(), at.text()?),
-                "write it like \"settings.limit\"",
-            )?;
-            let is_new_form = target.get("method").or(target.get("body")).is_some();
-            if !is_new_form && at.text()? != field.name() {
-                let correction =
-                    format!("at now says where {} is in what observe gives", field.name());
-                self.note_corrections(scenario, vec![correction]);
-            }
-        }
-        Some(http)
     }
 
     fn file(
@@ -187,6 +161,16 @@ fn shaped(
     table: &Table<'_>,
     fields: &[(&Field, &Table<'_>)],
 ) -> Option<HttpTarget> {
+    // With neither key, `at` means nothing to a URL target, and is no part of its digest.
+    if table.get("method").or(table.get("body")).is_none() {
+        return Some(http);
+    }
+    for (field, at) in fields.iter().filter_map(|(field, table)| Some((field, table.get("at")?))) {
+        http = at.check(
+            http.observed_at(field.name(), at.text()?),
+            "write it like \"settings.limit\"",
+        )?;
+    }
     if let Some(method) = table.get("method") {
         http = method.check(http.method(method.text()?), "write it like \"PATCH\"")?;
     }

@@ -133,6 +133,14 @@ fn a_struct_gives_the_fields_and_takes_the_values() {
     assert!(build(&schema).unwrap_err().to_string().starts_with("INVALID_FIELD_RANGE:share"));
     schema["properties"]["share"] = json!({ "type": ["number", "null"] });
     assert!(build(&schema).unwrap_err().to_string().starts_with("INVALID_FIELD_TYPE:share"));
+    schema["properties"]["share"] =
+        json!({ "type": "number", "minimum": 0, "maximum": 1, "multipleOf": 0.1 });
+    assert!(
+        build(&schema)
+            .unwrap_err()
+            .to_string()
+            .contains("enforce any other constraint in the policy")
+    );
     let nested = Values::from_struct(&json!({ "limits": { "cpu": 1 } })).unwrap_err();
     assert!(nested.to_string().starts_with("limits is not"));
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pawl_control::{Field, FieldChange, Values};
+use pawl_control::{Field, FieldChange, Scalar, Values};
 use serde_json::Value as Json;
 
 use crate::{
@@ -73,16 +73,32 @@ impl Body {
             })
         };
         let body = Self(Arc::new(with_stack_to_parse(compile).ok_or_else(too_hard)??));
-        let initial = Values::from_iter(fields.iter().map(|it| (it.name(), it.initial().clone())));
-        for field in fields {
-            let alone =
-                FieldChange::new(field.name(), field.initial().clone(), field.initial().clone());
-            body.build(&[alone], &initial).map_err(|error| BodyError {
-                message: format!("when only {} changes, {error}", field.name()),
-                ..error
-            })?;
-        }
+        fields.iter().try_for_each(|field| body.try_on(field))?;
         Ok(body)
+    }
+
+    /// A body that a field has no bearing on would have its changes called done, and never send them.
+    fn try_on(&self, field: &Field) -> Result<(), BodyError> {
+        let initial =
+            Values::from_iter(self.0.fields.iter().map(|it| (it.name(), it.initial().clone())));
+        let with = |value: Scalar| {
+            let alone = [FieldChange::new(field.name(), field.initial().clone(), value)];
+            self.build(&alone, &initial.clone().with_changes(&alone))
+        };
+        let first = with(field.initial().clone()).map_err(|error| BodyError {
+            message: format!("when only {} changes, {error}", field.name()),
+            ..error
+        })?;
+        let mut others =
+            samples(field).into_iter().filter(|value| value != field.initial()).peekable();
+        if others.peek().is_some() && others.all(|value| with(value).as_ref() == Ok(&first)) {
+            let message = format!(
+                "the body is the same whatever {} is, so a change of that would never be sent",
+                field.name()
+            );
+            return Err(Problem::new(message, "put the field into the body").into());
+        }
+        Ok(())
     }
 
     /// Names this version of it, whatever its spacing.
@@ -104,5 +120,15 @@ impl Body {
             message: format!("the body cannot be built: {why}"),
             help: "changes holds only the fields that move: use it whole, test it with has(), or use after".into(),
         })
+    }
+}
+
+/// Values of the field's type that lie far apart.
+fn samples(field: &Field) -> Vec<Scalar> {
+    match (field.range(), field.choices(), field.initial().as_str()) {
+        (Some(range), ..) => vec![(*range.start()).into(), (*range.end()).into()],
+        (_, Some(choices), _) => choices.iter().map(|choice| choice.as_str().into()).collect(),
+        (.., Some(text)) => vec!["".into(), format!("{text}x").into()],
+        _ => vec![false.into(), true.into()],
     }
 }

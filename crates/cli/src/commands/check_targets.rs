@@ -69,7 +69,7 @@ impl Findings {
             Err(Refusal::InvalidValueType { .. }) => self.mistakes.push(format!(
                 "{whose} cannot be changed: its file holds {value:.80}, which is not of the field's type"
             )),
-            Err(misfit) => self.warnings.push(format!("the file of {whose} holds {value:.80}, but {misfit}")),
+            Err(misfit) => self.warnings.push(format!("{whose} is {value:.80} in its file, which the field cannot hold: {misfit}")),
             Ok(()) if is_store_new && value != field.initial() => self.warnings.push(format!(
                 "the file of {whose} holds {value:.80}, but initial is {:.80}, so its first change would fail with DRIFT",
                 field.initial()

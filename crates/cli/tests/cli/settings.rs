@@ -147,6 +147,7 @@ fn a_body_that_could_not_be_sent_is_a_mistake() {
         (r#"body = "{'settings': after}""#, "must be observed first"),
         (r#"body = "{'floor': changes.min}""#, "when only max changes"),
         (r#"body = "{'floor': changes.mni}""#, "did you mean \"min\"?"),
+        (r#"body = "{'floor': after.min}""#, "the same whatever max is"),
         (r#"body = "{1: changes}""#, "a key in JSON is a string"),
         (r#"body = "{'a': ""#, "not valid CEL"),
         (r#"method = "GET""#, "a method is POST, PUT or PATCH"),

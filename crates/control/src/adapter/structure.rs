@@ -54,6 +54,12 @@ fn field(
             return Err(AdapterError::new("INVALID_FIELD_TYPE", rule));
         }
     };
+    let is_unkept = ["pattern", "multipleOf", "exclusiveMinimum", "exclusiveMaximum", "const"]
+        .into_iter()
+        .any(|key| says(key).is_some());
+    let rule = "a field has only a range, lengths or choices of strings; enforce any other constraint in the policy";
+    AdapterError::new("INVALID_FIELD_DEFINITION", rule)
+        .unless(!is_unkept && (says("enum").is_none() || choices.is_some()))?;
     let number = |key| says(key).and_then(Value::as_f64);
     let length =
         |key| says(key).and_then(Value::as_u64).map(|it| it.try_into().unwrap_or(usize::MAX));

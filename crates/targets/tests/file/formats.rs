@@ -15,7 +15,7 @@ fn written(name: &str, before: &str, field: Field, value: impl Into<Scalar>) -> 
 
 #[test]
 fn a_string_that_either_version_of_yaml_could_take_for_something_else_is_quoted() {
-    let typed = "1.10 no NO y off ~ null 010 0o17 0x1F 0b11 1_000 1e3 1:30 .5 .inf -1 2026-12-28 << = * &a !t";
+    let typed = "1.10 no NO y off ~ null 010 0o17 0x1F 0b11 1_000 0_x1F 0b-1 1e3 1:30 .5 .inf -1 2026-12-28 << = * &a !t";
     for value in typed.split(' ').chain(["", "a: b", "a #b", "a, b", " a", "[a]", "$(x)"]) {
         assert_eq!(written("a.yaml", "v: a\n", text("a"), value), format!("v: \"{value}\"\n"));
     }
@@ -79,6 +79,19 @@ fn what_cannot_be_edited_safely_fails_with_its_cause() {
         ("a.yaml", "a: {v: 16}\na: {w: 1}", "a.v", sixteen(), "for the second time"),
         ("a.yaml", "v: 16\n---\nv: 16", "v", sixteen(), "more than one document"),
         ("a.yaml", "v: !secret 16", "v", sixteen(), "has a tag"),
+        ("a.yaml", "k: &k v\nv: 16\n*k : 1", "v", sixteen(), "line 3 has an alias as a key"),
+        ("a.yaml", "v: 16\n<<: {v: 1}", "v", sixteen(), "merge key after it"),
+        ("a.yaml", "<<: {w: 1}\na: {w: 16}", "a.v", sixteen(), "no such key"),
+        ("a.json", "{\"a.v\": 16}", "a.v", sixteen(), "a key that has a dot goes in quotes"),
+        ("a.yaml", "v: 16e0", "v", sixteen(), "do not agree"),
+        (".env", "A=it's\nv=16\nB=it's", "v", sixteen(), "line 1 leaves a quote"),
+        (".env", "\nA=--x=\"\nv=16\n\"", "v", sixteen(), "line 2 leaves a quote"),
+        (".env", "A=$(cat <<E\n)\nv=16\nE\n)", "v", sixteen(), "line 1 leaves a quote"),
+        (".env", "A=\"$(echo \"\nv=16\n\")\"", "v", sixteen(), "line 1 leaves a quote"),
+        (".env", "A=$( # )\necho \"\nv=16\n\")", "v", sixteen(), "line 1 leaves a quote"),
+        (".env", "A=1 \\\nv=16", "v", sixteen(), "line 1 leaves a quote"),
+        (".env", "v=16\nexport A=1 v=9", "v", sixteen(), "line 2 sets it too"),
+        (".env", "v=16\nA=1;v+=9", "v", sixteen(), "line 2 sets it too"),
         ("a.yaml", "v: 016", "v", sixteen(), "do not agree"),
         ("a.yaml", "v:\nw: 1", "v", sixteen(), "it is null"),
         ("a.yaml", "v: [16]", "v", sixteen(), "not a boolean, a number or a string"),
@@ -103,10 +116,13 @@ fn what_cannot_be_edited_safely_fails_with_its_cause() {
 
 #[test]
 fn a_file_that_is_broken_as_a_whole_is_named_by_its_line_and_never_quoted() {
+    let long = format!("v: 16\n#{}", " ".repeat(2 << 20));
     let deep = format!("w: {}\nv: 16", "[".repeat(100_000));
     for (name, before, why) in [
         ("a.yaml", "v: 16\nsecret: [a\nw: 1", "not valid YAML at line 3"),
         ("a.yaml", "v: 16\n\0secret", "NUL"),
+        ("a.yaml", &long, "over 2 MiB"),
+        (".env", "w=secret\rv=16", "carriage return"),
         ("a.yaml", &deep, "not valid YAML at line 1"),
         (".env", "v=16\nw='secret", "the quote at line 2 is never closed"),
         ("a.json", "// secret\n{\"v\": 16,,}", "not valid JSON"),

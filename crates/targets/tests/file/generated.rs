@@ -98,6 +98,7 @@ const ENV_ENTRIES: &[&str] = &[
     "KEY=\"say \\\"é\\\"\nV=4\"\n",
     "KEY=${HOME}/x\n",
     "KEY=\n",
+    "KEY=$(echo \"it's (a)\" 'b')`echo c`\n",
     "V_KEY=1\n",
 ];
 const ENV_PLACES: &[&str] = &["V=\u{1}\n", "export V=\u{1} # é\n", "  V=\u{1}  \n"];

@@ -162,15 +162,15 @@ fn each_write_of_a_file_counts_though_it_changes_nothing() {
     let draft = folder.path().join(format!(".{FILE}.json.new"));
     let files = Files::watch(folder.path()).unwrap();
     for _ in 0..2 {
-        fs::write(&draft, r#"{"ticket": 7}"#).unwrap();
+        fs::write(&draft, r#"{"ticket": 7, "copy": 7}"#).unwrap();
         fs::rename(&draft, &file).unwrap();
     }
-    fs::write(&draft, r#"{"ticket": 8}"#).unwrap();
+    fs::write(&draft, r#"{"ticket": 8, "copy": 8}"#).unwrap();
     let ledger = Ledger::default();
     files.catch_up(&ledger).unwrap();
     assert_eq!(arrivals(&ledger), [(7, true); 2]);
 
-    fs::write(&file, r#"{"ticket": 7}"#).unwrap();
+    fs::write(&file, r#"{"ticket": 7, "copy": 7}"#).unwrap();
     files.catch_up(&ledger).unwrap();
     assert_eq!(arrivals(&ledger), [(7, true); 3]);
 }

@@ -118,7 +118,11 @@ impl Ledger {
                     ask.filter(|ask| self.asks.contains(ask)).ok_or_else(|| unasked(id))?;
                 risk_of(number).filter(|_| !is_half)
             }
-            (None, Some(about)) => self.entry(about)?.risk,
+            (None, Some(about)) => {
+                // After a detour a rollback is also assessed as a change, which can only raise its risk.
+                let as_change = number.and_then(risk_of).filter(|risk| *risk == statement.risk);
+                self.entry(about)?.risk.max(as_change)
+            }
             (None, None) => Some(Risk::High),
         };
         let mut entry = Entry {

@@ -6,13 +6,18 @@ use std::ops::Range;
 use korni::{Entry, Error, ParseOptions, Parser};
 use pawl_control::{FieldType, Scalar};
 
-use super::{ABSENT, Found, Place, Slot, switch};
+use super::{ABSENT, Found, Place, Slot, shell, switch};
 
 const DIGITS: &switch::Words = &[["0", "1"]];
 /// What means something between double quotes, unless a backslash comes first.
 const SPECIAL: [char; 4] = ['"', '\\', '$', '`'];
 
 pub(super) fn find(text: &str, slots: &[&Slot]) -> Result<Vec<Found>, String> {
+    if text.split("\r\n").any(|part| part.contains('\r')) {
+        return Err(
+            "it has a carriage return with no line feed; end its lines with LF or CRLF".into()
+        );
+    }
     let names = Vec::from_iter(slots.iter().map(|slot| slot.keys.join(".")));
     let mut places = Vec::from_iter(slots.iter().map(|_| None));
     let mut near = vec![None; slots.len()];
@@ -44,19 +49,44 @@ pub(super) fn find(text: &str, slots: &[&Slot]) -> Result<Vec<Found>, String> {
                     Err("it is set a second time, and readers may take either; remove one")
                 }
                 (None, Some(span)) => place(text, span, slots[index].kind),
-                (None, None) => Err("it is not written as NAME=value, with no spaces around the ="),
+                (None, None) => Err(
+                    "it is not written as NAME=value, with no spaces around the =; an empty value is ''",
+                ),
             };
             places[index] = Some(found.map_err(|why| (at, why)));
         }
     }
-    let found = places.into_iter().zip(near).map(|found| match found {
+    let places = places.into_iter().zip(near).map(|found| match found {
         (Some(found), _) => {
             found.map_err(|(at, why)| format!("at line {}, {why}", line_of(text, at)))
         }
         (None, Some(near)) => Err(format!("{ABSENT}, but it has {near}")),
         (None, None) => Err(ABSENT.into()),
     });
-    Ok(found.collect())
+    let mut places = Vec::from_iter(places);
+    require_a_shell_agrees(text, &names, &mut places);
+    Ok(places)
+}
+
+/// Inside another's quotes, our quoting would mean something else; and a later word may set the name again.
+fn require_a_shell_agrees(text: &str, names: &[String], places: &mut [Found]) {
+    for word in shell::words(text) {
+        for (name, found) in names.iter().zip(&mut *places) {
+            let Ok(Place { span, .. }) = found else { continue };
+            let start = span.start.saturating_sub(name.len() + 1);
+            let rest = text[word.clone()].strip_prefix(name.as_str());
+            let why = match rest.is_some_and(|rest| rest.starts_with('=') || rest.starts_with("+="))
+            {
+                _ if word.start == start => continue,
+                true => "sets it too, and readers may take either; remove one",
+                false if word.contains(&start) => {
+                    "leaves a quote, a bracket or a here-document open, so to a shell this is part of that; mend that line, or move this one above it"
+                }
+                false => continue,
+            };
+            *found = Err(format!("line {} {why}", line_of(text, word.start)));
+        }
+    }
 }
 
 fn line_of(text: &str, offset: usize) -> usize {

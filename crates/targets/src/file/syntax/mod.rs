@@ -2,6 +2,7 @@
 
 mod env;
 mod json;
+mod shell;
 mod switch;
 mod toml;
 mod yaml;
@@ -79,6 +80,15 @@ impl Format {
             Self::Yaml => yaml::find(body, slots),
             Self::Env => env::find(body, slots),
         }?;
+        for (found, slot) in places.iter_mut().zip(slots) {
+            if let Err(why) = found
+                && why == ABSENT
+                && slot.keys.len() > 1
+                && self != Self::Env
+            {
+                why.push_str(r#" (a key that has a dot goes in quotes, as in at = '"a.b"')"#);
+            }
+        }
         let mark = text.len() - body.len();
         for Place { span, .. } in places.iter_mut().flatten() {
             *span = span.start + mark..span.end + mark;

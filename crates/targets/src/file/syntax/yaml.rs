@@ -6,7 +6,13 @@ use saphyr_parser::{Event, Parser, ScalarStyle, Span, StrInput};
 
 use super::{ABSENT, Found, NO_SCALAR, Place, Slot, yaml_scalar};
 
+/// The parser holds a whole flow collection as tokens, which can take 200 times its size.
+const MAX_BYTES: usize = 2 << 20;
+
 pub(super) fn find(text: &str, slots: &[&Slot]) -> Result<Vec<Found>, String> {
+    if text.len() > MAX_BYTES {
+        return Err("it is YAML of over 2 MiB".into());
+    }
     // The parser takes a NUL for the end of the text.
     if text.contains('\0') {
         return Err("it is not valid YAML: it holds a NUL".into());
@@ -138,30 +144,45 @@ impl<'t> Walk<'t, '_> {
 
     fn members(&mut self, is_mapping: bool, live: &[usize], depth: usize) -> Result<(), String> {
         let mut met = HashSet::new();
+        let mut has_merge = false;
         for position in 0_usize.. {
-            let mut member = self.next()?;
-            let line = member.1.start.line();
-            let key = match member.0 {
+            let first = self.next()?;
+            let line = first.1.start.line();
+            let (key, member) = match first.0 {
                 Event::MappingEnd | Event::SequenceEnd => break,
-                _ if is_mapping => self.key(std::mem::replace(&mut member.0, Event::Nothing))?,
-                _ => Some(position.to_string().into()),
+                _ if !is_mapping => (Some(position.to_string().into()), first),
+                Event::Alias(_) => {
+                    self.refuse(
+                        live,
+                        line,
+                        "has an alias as a key, which may be this one; write it out",
+                    );
+                    (None, self.next()?)
+                }
+                key => (self.key(key)?, self.next()?),
             };
-            if is_mapping {
-                member = self.next()?;
-            }
             let leads_here =
                 |index: &usize| key.as_deref() == Some(&self.slots[*index].keys[depth]);
             let next = Vec::from_iter(live.iter().copied().filter(leads_here));
             if key.as_deref() == Some("<<") {
-                live.iter().for_each(|index| self.merges[*index] = true);
+                has_merge = true;
+                let earlier = Vec::from_iter(met.iter().copied());
+                self.refuse(
+                    &earlier,
+                    line,
+                    "has a merge key after it, which some readers let win; move the << up",
+                );
             }
             self.node(member, &next, depth + 1)?;
-            for index in next.into_iter().filter(|index| !met.insert(*index)) {
-                let why = format!(
-                    "line {line} has a key for the second time, and readers may take either; remove one"
-                );
-                self.hits[index] = Some(Err(why));
-            }
+            let again = Vec::from_iter(next.into_iter().filter(|index| !met.insert(*index)));
+            self.refuse(
+                &again,
+                line,
+                "has a key for the second time, and readers may take either; remove one",
+            );
+        }
+        for index in live.iter().filter(|index| has_merge && !met.contains(*index)) {
+            self.merges[*index] = true;
         }
         Ok(())
     }
@@ -190,10 +211,15 @@ impl<'t> Walk<'t, '_> {
         }
     }
 
+    fn refuse(&mut self, slots: &[usize], line: usize, why: &str) {
+        slots.iter().for_each(|index| self.hits[*index] = Some(Err(format!("line {line} {why}"))));
+    }
+
     fn note(&mut self, index: usize, hit: Result<Hit<'t>, String>) {
-        self.hits[index] = Some(match self.hits[index] {
+        self.hits[index] = Some(match self.hits[index].take() {
             None => hit,
-            Some(_) => {
+            Some(Err(why)) => Err(why),
+            Some(Ok(_)) => {
                 Err("more than one document in the file has it; give that one a file of its own"
                     .into())
             }

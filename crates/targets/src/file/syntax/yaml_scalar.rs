@@ -62,7 +62,10 @@ fn number(text: &str) -> Option<f64> {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text).as_bytes();
     // A leading zero is octal in one version and nothing in the other.
     let is_octal = matches!(digits, [b'0', b'0'..=b'9', ..]);
-    text.parse().ok().filter(|number: &f64| number.is_finite() && !is_octal)
+    let is_float_in_both =
+        |(digits, power): (&str, &str)| digits.contains('.') && power.starts_with(['-', '+']);
+    let is_agreed = !is_octal && text.split_once(['e', 'E']).is_none_or(is_float_in_both);
+    text.parse().ok().filter(|number: &f64| number.is_finite() && is_agreed)
 }
 
 /// Whether no version takes this plain scalar for a boolean, a null, a number, a time or a merge key.
@@ -70,14 +73,16 @@ fn is_surely_string(text: &str) -> bool {
     const WORDS: [&str; 14] = [
         "y", "n", "yes", "no", "on", "off", "true", "false", "null", "~", "<<", "=", ".inf", ".nan",
     ];
-    let lower = text.to_ascii_lowercase();
+    // Some readers drop every underscore before they look for a number.
+    let lower = text.to_ascii_lowercase().replace('_', "");
     let unsigned = lower.strip_prefix(['-', '+']).unwrap_or(&lower);
-    let is_numeric = |c: char| c.is_ascii_digit() || "_:.e+-".contains(c);
+    let is_numeric = |c: char| c.is_ascii_digit() || ":.e+-".contains(c);
     let is_number = unsigned.starts_with(|c: char| c.is_ascii_digit() || c == '.')
         && unsigned.chars().all(is_numeric)
         && unsigned.matches('.').count() <= 1;
     let in_radix = |prefix| {
-        let is_digits = |rest: &str| rest.chars().all(|c| c.is_ascii_hexdigit() || c == '_');
+        let is_digits =
+            |rest: &str| rest.chars().all(|c| c.is_ascii_hexdigit() || "+-".contains(c));
         unsigned.strip_prefix(prefix).is_some_and(is_digits)
     };
     let is_date = matches!(
