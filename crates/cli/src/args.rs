@@ -254,13 +254,16 @@ pub struct Init {
     /// Your name as an approver [default: your user name]
     #[arg(long, value_parser = plain_name)]
     pub name: Option<String>,
-    /// Put the MCP server that COMMAND starts behind the gate, with every tool gated; it is added to the policy file if there is one
-    #[arg(long, value_name = "NAME", requires = "command", value_parser = plain_name)]
+    /// Put the MCP server that COMMAND starts, or the one at a URL, behind the gate, with every tool gated; it is added to the policy file if there is one
+    #[arg(long, value_name = "NAME|URL", value_parser = name_or_url)]
     pub upstream: Option<Option<String>>,
+    /// A header that the URL needs, and the environment variable that holds its value; repeat it for more
+    #[arg(long, value_name = "HEADER=VARIABLE", requires = "upstream", value_parser = header_and_variable)]
+    pub header: Vec<(String, String)>,
     /// An environment variable that the server needs, such as its token; repeat it for more
     #[arg(long, value_name = "NAME", requires = "upstream", value_parser = variable_name)]
     pub env: Vec<String>,
-    /// The server's command
+    /// The server's command, or its URL
     #[arg(last = true, requires = "upstream")]
     pub command: Vec<String>,
 }
@@ -270,6 +273,19 @@ pub fn plain_name(name: &str) -> Result<String, &'static str> {
     let is_plain = (1..=64).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     is_plain.then(|| name.into()).ok_or("a name has up to 64 letters, digits, _ and -")
+}
+
+pub fn is_url(text: &str) -> bool {
+    text.starts_with("http://") || text.starts_with("https://")
+}
+
+fn name_or_url(text: &str) -> Result<String, &'static str> {
+    if is_url(text) { Ok(text.into()) } else { plain_name(text) }
+}
+
+fn header_and_variable(text: &str) -> Result<(String, String), &'static str> {
+    let (header, variable) = text.split_once('=').ok_or("write it like Authorization=DOCS_AUTH")?;
+    Ok((header.into(), variable_name(variable)?))
 }
 
 fn variable_name(name: &str) -> Result<String, &'static str> {

@@ -15,6 +15,7 @@ mod show;
 mod signals;
 
 use clap::Parser;
+use pawl_targets::Upstream;
 
 use crate::{
     args::{Cli, Command},
@@ -42,7 +43,11 @@ fn main() {
     let out = Out::new(cli.json);
     let runtime = tokio::runtime::Runtime::new();
     let outcome = match &runtime {
-        Ok(runtime) => runtime.block_on(commands::run(cli, &out)),
+        Ok(runtime) => runtime.block_on(async {
+            let outcome = commands::run(cli, &out).await;
+            Upstream::all_ended().await;
+            outcome
+        }),
         Err(error) => Err(Failure::Machine(error.to_string())),
     };
     let exit: Exit = outcome.unwrap_or_else(|failure| failure.report(&out));

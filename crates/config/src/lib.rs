@@ -22,6 +22,6 @@ pub mod command {
         reader::is_variable,
         reading::{Notices, Parts},
         text::{folder_of, read_text},
-        upstream::tool_subject,
+        upstream::{name_warning, tool_subject},
     };
 }

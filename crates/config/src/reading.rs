@@ -25,6 +25,8 @@ pub struct Parts {
     pub upstreams: BTreeMap<String, Upstream>,
     /// How many agents it lists.
     pub agents: usize,
+    /// What is allowed, but probably not meant.
+    pub warnings: Vec<String>,
     /// Where the first release read the same file differently.
     pub corrections: Vec<String>,
 }

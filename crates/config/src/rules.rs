@@ -25,6 +25,10 @@ impl<'a> Rules<'a> {
         admitting.filter_map(|table| table.get("risk")?.risk()).fold(default, Risk::max)
     }
 
+    pub(crate) fn deny_anything(&self) -> bool {
+        self.tables.iter().any(|table| table.get("deny").is_some())
+    }
+
     pub(crate) fn check<T>(&self, compiled: Result<T, RuleError>) -> Option<T> {
         for fault in compiled.as_ref().err().into_iter().flat_map(RuleError::faults) {
             let key = match fault.part {

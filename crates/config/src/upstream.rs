@@ -4,7 +4,7 @@ use pawl_control::Risk;
 use pawl_gate::Subject;
 use pawl_receipts::Digest;
 use pawl_rules::CallRules;
-use pawl_server::{Access, Gateway};
+use pawl_server::{Access, Gateway, Relay};
 use pawl_targets::Upstream;
 
 use crate::{
@@ -13,6 +13,25 @@ use crate::{
     rules::Rules,
     target::URL_HELP,
 };
+
+const RELAYS: [(&str, Relay); 6] = [
+    ("resources", Relay::Resources),
+    ("prompts", Relay::Prompts),
+    ("completions", Relay::Completions),
+    ("logging", Relay::Logging),
+    ("sampling", Relay::Sampling),
+    ("elicitation", Relay::Elicitation),
+];
+
+/// What to do about a tool that agents would know by this name, if model APIs refuse that.
+pub fn name_warning(upstream: &str, name: &str) -> Option<String> {
+    let flaw = match name.len() {
+        _ if name.contains('.') => "a dot in a tool's name; leave the tool out if yours does",
+        0..=64 => return None,
+        _ => "a name of over 64 characters; give it a shorter prefix, such as prefix = \"\"",
+    };
+    Some(format!("upstreams.{upstream} offers {name}, and most model APIs refuse {flaw}"))
+}
 
 /// The gate's name for an upstream's tool, if it can have one.
 pub fn tool_subject(upstream: &str, tool: &str) -> Option<Subject> {
@@ -59,6 +78,10 @@ impl<'a> Reading<'a> {
             "headers_env",
             "timeout",
             "wait",
+            "transparent",
+            "prefix",
+            "stateful",
+            "relay",
             "pass",
             "gate",
             "rules",
@@ -101,19 +124,20 @@ impl<'a> Reading<'a> {
             Rules::of(&table),
         );
         let compiled = rules.check(CallRules::compile(&tools, &rules.rules));
-        let mut upstream = self.upstream(&table)?;
+        let gateway = self.upstream(&table).and_then(|upstream| manner(&table, upstream));
+        let (mut gateway, prefix) = gateway?;
         let compiled = compiled?;
         let gated_tools = Vec::from_iter(gated.iter().map(|(_, tool, _)| *tool));
         rules.check(compiled.require_reachable_risks(&gated_tools))?;
         self.note_corrections(node.key, compiled.corrections());
-        if let Some(earlier) = self.earlier.upstreams.get(node.key) {
-            upstream = upstream.continuing(earlier);
-        }
-        self.parts.upstreams.insert(node.key.into(), upstream.clone());
+        let upstream = gateway.resume(self.earlier.upstreams.get(node.key));
+        self.parts.upstreams.insert(node.key.into(), upstream);
+        let warnings =
+            tools.iter().filter_map(|tool| name_warning(node.key, &format!("{prefix}{tool}")));
+        self.parts.warnings.extend(warnings.chain(unruled(&table, &rules)));
         let highest = gated.iter().map(|(.., risk)| *risk).fold(Risk::Low, Risk::max);
         let approval = approval.reaching(rules.highest_risk(highest));
-        let gateway =
-            Gateway::new(node.key, upstream).rules(compiled).approval(approval).wait(wait);
+        let gateway = gateway.rules(compiled).approval(approval).wait(wait);
         Some(
             gated.into_iter().fold(
                 passed.into_iter().fold(gateway, Gateway::pass),
@@ -147,6 +171,51 @@ impl<'a> Reading<'a> {
             _ => None,
         }
     }
+}
+
+/// A gateway with the table's `stateful`, `relay`, `transparent` and `prefix`; and that prefix.
+fn manner(table: &Table<'_>, upstream: Upstream) -> Option<(Gateway, String)> {
+    let name = table.node.key;
+    let flag = |key| table.get(key).and_then(Node::flag).unwrap_or(false);
+    let (is_stateful, is_transparent) = (flag("stateful"), flag("transparent"));
+    let part = |item: &Node<'_>| {
+        let text = item.text()?;
+        match RELAYS.iter().find(|(name, _)| *name == text) {
+            Some((_, Relay::Sampling | Relay::Elicitation)) if !is_stateful => item.mistake(
+                format!("on a shared session, {text} could reach another agent"),
+                "add stateful = true",
+            ),
+            Some((_, part)) => Some(*part),
+            None => item.mistake(
+                format!("{text:?} cannot be relayed"),
+                suggest(text, RELAYS.map(|(name, _)| name)),
+            ),
+        }
+    };
+    let relayed = table.get("relay").map(|node| node.each("[\"resources\"]", part));
+    let prefix = table.get("prefix").map(|node| match node.text()? {
+        prefix if prefix.is_empty() || tool_subject("p", prefix).is_some() => Some(prefix.into()),
+        _ => node.mistake(
+            "a prefix is made of A-Za-z0-9_.-",
+            "write it like \"git_\", or \"\" for none",
+        ),
+    });
+    let prefix = prefix.unwrap_or_else(|| Some(format!("{name}_")))?;
+    let upstream = if is_stateful { upstream.stateful() } else { upstream };
+    let gateway = Gateway::new(name, upstream).prefix(&prefix);
+    let gateway = if is_transparent { gateway.transparent() } else { gateway };
+    Some((relayed.unwrap_or(Some(Vec::new()))?.into_iter().fold(gateway, Gateway::relay), prefix))
+}
+
+/// A warning for each way in which agents could read what a rule keeps from a tool.
+fn unruled(table: &Table<'_>, rules: &Rules<'_>) -> Vec<String> {
+    let relayed = table.get("relay").filter(|_| rules.deny_anything());
+    let relayed = relayed.map(|node| node.items("[\"resources\"]")).unwrap_or_default();
+    let unseen =
+        relayed.iter().filter_map(Node::text).filter(|it| ["resources", "prompts"].contains(it));
+    let name = table.node.key;
+    let warn = |part| format!("upstreams.{name} relays {part}, which its deny rules do not see");
+    unseen.map(warn).collect()
 }
 
 fn agent<'a>(node: &Node<'a>, usable: &[&str]) -> Option<(Option<Digest>, Vec<&'a str>)> {

@@ -6,7 +6,7 @@ use crate::{
     access, authority,
     model::{Kind, RequestId, Status},
     reason::Reason,
-    repeat,
+    repeat, session,
     state::{Ending, Record, State},
     transaction::{Lapse, Stop, Tx},
     values,
@@ -64,6 +64,9 @@ pub(crate) fn why_never_sent(tx: &Tx<'_>, record: &Record) -> Result<Option<Endi
     }
     if access::is_lost(tx, statement)? {
         return stale(Reason::NoAccess, "the policy no longer lets this agent use that");
+    }
+    if session::is_orphaned(tx, statement)? {
+        return Ok(Some(session::ended()));
     }
     if is_pending && authority::is_out_of_reach(tx, record)? {
         return Ok(Some(out_of_reach(None)));

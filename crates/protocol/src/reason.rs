@@ -73,6 +73,7 @@ reasons! {
     // Why a request has its status.
     PolicyDenied = "POLICY_DENIED",
     PolicyChanged = "POLICY_CHANGED",
+    SessionEnded = "SESSION_ENDED",
     StaleBaseline = "STALE_BASELINE",
     Expired = "EXPIRED",
     Rejected = "REJECTED",

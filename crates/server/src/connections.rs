@@ -37,6 +37,11 @@ pub(crate) fn capacity() -> usize {
     (descriptors / 2).clamp(8, MAX_CONNECTIONS) as usize
 }
 
+/// Marks a response whose body comes in its own time. Its connection waits for the client only while
+/// there is something to read.
+#[derive(Clone, Copy)]
+pub(crate) struct Streamed;
+
 /// What is known of one connection.
 struct Watch {
     /// Since when it has waited for its client. `None` while a whole request is being answered.
@@ -128,7 +133,10 @@ async fn attend(
         async move {
             let answer = answer.await;
             *watch.waiting_since() = Some(Instant::now());
-            answer
+            answer.map(|answer| match answer.extensions().get::<Streamed>() {
+                Some(_) => answer.map(|body| axum::body::Body::new(Streaming { body, watch })),
+                None => answer,
+            })
         }
     });
     let mut builder = http1::Builder::new();
@@ -172,5 +180,25 @@ impl Body for Watched {
 
     fn size_hint(&self) -> SizeHint {
         self.body.size_hint()
+    }
+}
+
+/// The body of a [`Streamed`] response. hyper asks for more of it only while the client keeps up.
+struct Streaming {
+    body: axum::body::Body,
+    watch: Arc<Watch>,
+}
+
+impl Body for Streaming {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        let frame = Pin::new(&mut self.body).poll_frame(context);
+        *self.watch.waiting_since() = frame.is_ready().then(Instant::now);
+        frame
     }
 }

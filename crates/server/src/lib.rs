@@ -28,5 +28,8 @@ pub use approvers::{
 };
 pub use links::Links;
 #[cfg(feature = "mcp")]
-pub use mcp::access::{Access, AccessError, Gateway};
+pub use mcp::{
+    access::{Access, AccessError},
+    gateway::{Gateway, Relay},
+};
 pub use server::Server;

@@ -1,6 +1,13 @@
 //! A long-lived process around a gate: it serves, dispatches meanwhile, and stops cleanly.
 
-use std::{io, time::Duration};
+use std::{
+    io,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use axum::{Router, extract::State, http::StatusCode, routing::get};
 use pawl_gate::Gate;
@@ -23,12 +30,15 @@ pub struct Server {
     #[cfg_attr(not(any(feature = "mcp", feature = "page")), expect(dead_code))]
     pub(crate) links: Links,
     pub(crate) stopping: CancellationToken,
+    /// Whether the upstreams of its first policy are still starting.
+    pub(crate) is_starting: Arc<AtomicBool>,
 }
 
 impl Server {
     /// A server that answers over HTTP only to the names of loopback, and to the address it listens on.
     pub fn new(gate: Gate) -> Self {
-        Self { gate, links: Links::new(None), stopping: CancellationToken::new() }
+        let (stopping, is_starting) = Default::default();
+        Self { gate, links: Links::new(None), stopping, is_starting }
     }
 
     /// The origin under which others reach it, such as `https://pawl.example.com` behind a TLS proxy.
@@ -48,7 +58,7 @@ impl Server {
         let routes = Router::new()
             .route("/healthz", get("ok\n"))
             .route("/readyz", get(ready))
-            .with_state(self.gate.clone());
+            .with_state(self.clone());
         #[cfg(any(feature = "mcp", feature = "page"))]
         let origins = crate::origins::Origins::new(listener.local_addr()?, self.links.public());
         #[cfg(feature = "mcp")]
@@ -77,17 +87,27 @@ impl Server {
         let (served, ()) =
             tokio::join!(serve, self.gate.dispatcher().run(self.stopping.cancelled()));
         #[cfg(feature = "mcp")]
-        crate::mcp::access::Access::of(&self.gate.policy()).close();
+        crate::mcp::upkeep::end_upstreams(&self.gate).await;
         served
     }
 }
 
-/// Ready means that the store answers, that this process holds the active policy, and that it can
-/// dispatch. Anyone may ask, so causes that can name paths and hosts are left to the log.
-async fn ready(State(gate): State<Gate>) -> (StatusCode, &'static str) {
+/// Ready means that the store answers, that this process holds the active policy, that it can
+/// dispatch, and that its upstreams have had their time to start. One that is down is no reason to
+/// turn approvers away. Anyone may ask, so causes that can name paths and hosts are left to the log.
+async fn ready(
+    State(Server { gate, is_starting, .. }): State<Server>,
+) -> (StatusCode, &'static str) {
     let why = match timeout(DRAIN, gate.active_policy()).await {
-        Ok(Ok(Ok(_))) if gate.trouble().is_none() => return (StatusCode::OK, "ready\n"),
-        Ok(Ok(Ok(_))) => "nothing can be dispatched; the log says why\n",
+        Ok(Ok(Ok(_))) if gate.trouble().is_some() => {
+            "nothing can be dispatched; the log says why\n"
+        }
+        Ok(Ok(Ok(_))) if is_starting.load(Relaxed) => "an upstream is still starting\n",
+        #[cfg(feature = "mcp")]
+        Ok(Ok(Ok(_))) if crate::mcp::upkeep::lacks_an_upstream(&gate) => {
+            return (StatusCode::OK, "ready, but an upstream is down; the log says which\n");
+        }
+        Ok(Ok(Ok(_))) => return (StatusCode::OK, "ready\n"),
         Ok(Ok(Err(_))) => "this process's policy is not the active one\n",
         Ok(Err(_)) => "the store cannot be read; the log says why\n",
         Err(_) => "the store does not answer\n",

@@ -24,7 +24,10 @@ pub use file::{FileTarget, Format};
 #[cfg(feature = "http")]
 pub use http::HttpTarget;
 #[cfg(feature = "mcp")]
-pub use mcp::{Unanswered, Upstream, UpstreamTool};
+#[doc(hidden)]
+pub use mcp::{Caller, Heard, Notice, Question, Session, Unanswered};
+#[cfg(feature = "mcp")]
+pub use mcp::{Upstream, UpstreamTool};
 #[cfg(feature = "command")]
 pub use program::Program;
 

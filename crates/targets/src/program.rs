@@ -85,6 +85,18 @@ impl Group {
         Self(leader)
     }
 
+    /// Asks each of its processes to end.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn terminate(&self) {
+        // It fails only if the group is gone already.
+        let _ = self.0.map(|leader| kill_process_group(leader, Signal::TERM));
+    }
+
+    #[cfg(feature = "mcp")]
+    pub(crate) fn has_processes(&self) -> bool {
+        self.0.is_some_and(|leader| rustix::process::test_kill_process_group(leader).is_ok())
+    }
+
     /// Gives the group up, and leaves it running.
     fn release(&mut self) -> Option<Pid> {
         self.0.take().inspect(|leader| running().retain(|other| other != leader))

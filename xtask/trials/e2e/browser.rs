@@ -1,15 +1,12 @@
 //! The approval page and WebMCP, in the Chromium that is on `PATH` or that `CHROMIUM` names.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, path::Path};
 
 use anyhow::{Result, ensure};
 use pawl_adapters::{access_control, content_publication, spending_policy};
 use serde_json::{Map, json};
 
-use super::{
-    Run,
-    tools::{CLIENTS, Tools},
-};
+use super::{Run, tools::CLIENTS};
 
 const SCRIPTS: [&str; 2] = [
     "crates/server/src/approvers/page/assets/page.js",
@@ -37,7 +34,7 @@ pub(super) fn page(run: &mut Run) -> Result<()> {
     jobs.sort();
     let database = run.server.fresh_database()?;
     let tests = jobs.iter().map(|job| {
-        let mut test = node(&tools, &format!("page/{job}.test.mjs"));
+        let mut test = tools.test(&format!("page/{job}.test.mjs"));
         test.env("PAWL_DATABASE_URL", &database);
         (job.replace('-', " "), test)
     });
@@ -62,13 +59,7 @@ pub(super) fn webmcp(run: &mut Run) -> Result<()> {
     fs::write(&file, json!(schemas).to_string())?;
     run.command(
         "generated schemas register unchanged, and the approval page offers no tools",
-        node(&tools, "webmcp/tools.test.mjs").env("PAWL_SCHEMAS", file.path()),
+        tools.test("webmcp/tools.test.mjs").env("PAWL_SCHEMAS", file.path()),
     );
     Ok(())
-}
-
-fn node(tools: &Tools, test: &str) -> Command {
-    let mut node = Command::new("node");
-    node.arg("--test-reporter=spec").arg(tools.folder.join(test)).env("PAWL", &tools.pawl);
-    node
 }

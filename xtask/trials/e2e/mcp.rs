@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::{
     Run,
-    tools::{CLIENTS, Tools},
+    tools::{CLIENTS, Tools, install_python},
 };
 
 use crate::built::succeed;
@@ -47,12 +47,6 @@ pub(super) fn suite(run: &mut Run) -> Result<()> {
         );
     }
     Ok(())
-}
-
-fn install_python(tools: &Path) -> Result<()> {
-    succeed(Command::new("python3").args(["-m", "venv", "venv"]).current_dir(tools))?;
-    let pip = ["install", "--quiet", "--disable-pip-version-check", "-r", "requirements.txt"];
-    succeed(Command::new(tools.join("venv/bin/pip")).args(pip).current_dir(tools)).map(drop)
 }
 
 /// A folder as `pawl init` writes it, with an agent and the filesystem server added.

@@ -2,6 +2,7 @@
 
 mod browser;
 mod cli;
+mod gateway;
 mod mcp;
 mod postgres;
 mod tools;
@@ -24,6 +25,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("postgres", postgres::suite),
     ("cli", cli::suite),
     ("mcp", mcp::suite),
+    ("gateway", gateway::suite),
     ("page", browser::page),
     ("webmcp", browser::webmcp),
     ("install", cli::install),

@@ -33,6 +33,21 @@ impl Tools {
     pub(super) fn program(&self, name: &str) -> Command {
         Command::new(self.folder.join("node_modules/.bin").join(name))
     }
+
+    /// Node, on one of the scripts that are tests.
+    pub(super) fn test(&self, script: &str) -> Command {
+        let mut node = Command::new("node");
+        node.arg("--test-reporter=spec").arg(self.folder.join(script)).env("PAWL", &self.pawl);
+        node
+    }
+}
+
+/// Installs the `requirements.txt` of `folder` in a `venv` there.
+pub(super) fn install_python(folder: &Path) -> Result<()> {
+    succeed(Command::new("python3").args(["-m", "venv", "venv"]).current_dir(folder))?;
+    let mut pip = Command::new(folder.join("venv/bin/pip"));
+    pip.args(["install", "--quiet", "--disable-pip-version-check", "--no-compile"]);
+    succeed(pip.args(["-r", "requirements.txt"]).current_dir(folder)).map(drop)
 }
 
 fn copy(from: &Path, to: &Path) -> Result<()> {

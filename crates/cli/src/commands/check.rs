@@ -18,6 +18,7 @@ pub async fn check(path: &Path, out: &Out) -> Result {
     config.check_examples()?;
     let mut warnings = check_targets::run(&config).await?;
     warnings.extend(config.policy().falling_quorums());
+    warnings.extend(config.parts().warnings.iter().cloned());
     if gate_key(&config).is_err() {
         warnings.push("signing_key names no OpenSSH private key that can be read here, so pawl export would fail".into());
     }

@@ -115,9 +115,10 @@ fn tell_client(
         Line::default(),
     ]);
     lines.extend(format!("{:#}", value["client"]).lines().map(Line::new));
-    if !args.env.is_empty() {
-        let note =
-            format!("the client must start pawl with {} in its environment", args.env.join(", "));
+    let variables = args.env.iter().chain(args.header.iter().map(|(_, variable)| variable));
+    let variables = Vec::from_iter(variables.cloned()).join(", ");
+    if !variables.is_empty() {
+        let note = format!("the client must start pawl with {variables} in its environment");
         lines.extend([Line::default(), Line::toned(Tone::Wary, "note: ").text(note)]);
     }
     out.result(&value, lines)?;

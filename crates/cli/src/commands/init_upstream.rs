@@ -1,13 +1,13 @@
 //! `init --upstream`: a table for an MCP server with all of its tools gated, and what to tell a client.
 
-use std::{env, fmt::Write, path::Path};
+use std::{collections::BTreeMap, env, path::Path};
 
-use pawl_config::{command::folder_of, command::tool_subject};
-use pawl_targets::{Program, Upstream};
+use pawl_config::command::{folder_of, name_warning, tool_subject};
+use pawl_targets::{InvalidTarget, Program, Upstream};
 use serde_json::{Value, json};
 
 use crate::{
-    args::Init,
+    args::{Init, is_url},
     failure::{Failure, Result},
     out::{Line, Out, Tone},
 };
@@ -40,42 +40,101 @@ fn quoted(text: &str) -> String {
     json!(text).to_string().replace('\u{7f}', "\\u007f")
 }
 
-/// Starts the server, and words its table.
-pub async fn table(
-    config: &Path,
-    name: Option<&str>,
-    Init { command, env, .. }: &Init,
-    out: &Out,
-) -> Result<String> {
-    let (name, folder) = (name.map_or_else(|| name_for(command), Into::into), folder_of(config));
-    std::fs::create_dir_all(&folder)?;
-    let upstream = Upstream::command(
-        Program::new(folder, command).map_err(|error| Failure::Usage(error.to_string()))?.env(env),
-    );
-    let tools = upstream.tools(false).await.map_err(|cause| Failure::Machine(cause.to_string()))?;
+/// A name from a URL's host: `linear` for `https://mcp.linear.app/mcp`.
+fn name_at(url: &str) -> String {
+    let authority = url.split(['/', '?', '#']).nth(2).unwrap_or_default();
+    let host = authority.rsplit('@').next().unwrap_or_default().split(':').next();
+    let labels = host.unwrap_or_default().split('.');
+    let telling = labels.filter(|it| !["www", "api", "mcp", "localhost"].contains(it));
+    let name = telling.take(1).filter(|it| it.starts_with(|c: char| c.is_ascii_alphabetic()));
+    name_for(&Vec::from_iter(name.map(String::from)))
+}
 
-    let list = |words: &[String]| Vec::from_iter(words.iter().map(|it| quoted(it))).join(", ");
-    let arguments = list(command);
-    let env = if env.is_empty() { String::new() } else { format!("env = [{}]\n", list(env)) };
-    let mut table = format!(
-        "\n[upstreams.{name}]\ncommand = [{arguments}]\n{env}\
-         pass = [] # Move a tool here only if you know that it has no effect.\n\n\
-         [upstreams.{name}.gate] # Each call needs approval. A tool in neither place is hidden.\n"
-    );
-    for tool in
-        std::collections::BTreeSet::from_iter(tools.iter().filter_map(|tool| tool["name"].as_str()))
-    {
-        match tool_subject(&name, tool) {
-            Some(_) if tool.contains('.') => {
-                writeln!(table, "{} = \"medium\"", quoted(tool)).unwrap_or_default()
-            }
-            Some(_) => writeln!(table, "{tool} = \"medium\"").unwrap_or_default(),
-            None => out.aside(Line::toned(Tone::Wary, "warning: ").text(format!(
+fn list<'a>(words: impl IntoIterator<Item = &'a String>) -> String {
+    format!("[{}]", Vec::from_iter(words.into_iter().map(|it| quoted(it))).join(", "))
+}
+
+fn usage(error: InvalidTarget) -> Failure {
+    Failure::Usage(error.to_string())
+}
+
+/// The server's name, the server, and the lines of its table that say where it is.
+fn locate(folder: &Path, given: Option<&str>, args: &Init) -> Result<(String, Upstream, String)> {
+    let Init { command, env, header: headers, .. } = args;
+    let name = given.filter(|it| !is_url(it)).map(String::from);
+    let url = match (given.filter(|it| is_url(it)), &command[..]) {
+        (Some(url), []) => url,
+        (None, [url]) if is_url(url) => url,
+        (None, [_, ..]) if headers.is_empty() => {
+            let program = Program::new(folder, command).map_err(usage)?.env(env);
+            let env = if env.is_empty() { String::new() } else { format!("env = {}\n", list(env)) };
+            let lines = format!("command = {}\n{env}", list(command));
+            return Ok((
+                name.unwrap_or_else(|| name_for(command)),
+                Upstream::command(program),
+                lines,
+            ));
+        }
+        _ => {
+            let how =
+                "give --upstream a URL with any --header, or give the server's command after --";
+            return Err(Failure::Usage(how.into()));
+        }
+    };
+    if !env.is_empty() {
+        return Err(Failure::Usage("a URL takes --header HEADER=VARIABLE, and no --env".into()));
+    }
+    let (mut upstream, mut pairs) = (Upstream::url(url).map_err(usage)?, Vec::new());
+    for (header, variable) in headers {
+        upstream = upstream.header_from_env(header, variable).map_err(usage)?;
+        pairs.push(format!("{} = {}", quoted(header), quoted(variable)));
+    }
+    let mut lines = format!("url = {}\n", quoted(url));
+    if !pairs.is_empty() {
+        lines += &format!("headers_env = {{ {} }}\n", pairs.join(", "));
+    }
+    Ok((name.unwrap_or_else(|| name_at(url)), upstream, lines))
+}
+
+/// Asks the server for its tools, and words its table.
+pub async fn table(config: &Path, given: Option<&str>, args: &Init, out: &Out) -> Result<String> {
+    let folder = folder_of(config);
+    std::fs::create_dir_all(&folder)?;
+    let (name, upstream, place) = locate(&folder, given, args)?;
+    let tools = upstream.common().tools(false).await;
+    let tools = tools.map_err(|cause| Failure::Machine(cause.to_string()))?;
+    let named = tools.iter().filter_map(|tool| Some((tool["name"].as_str()?.to_owned(), tool)));
+
+    let warn = |warning: String| out.aside(Line::toned(Tone::Wary, "warning: ").text(warning));
+    let (mut gated, mut read_only) = (String::new(), Vec::new());
+    for (tool, definition) in BTreeMap::from_iter(named) {
+        if tool_subject(&name, &tool).is_none() {
+            warn(format!(
                 "the tool {tool:.140} has a name that cannot be offered, so it is hidden"
-            ))),
+            ));
+            continue;
+        }
+        name_warning(&name, &format!("{name}_{tool}")).into_iter().for_each(warn);
+        let key = if tool.contains('.') { quoted(&tool) } else { tool.clone() };
+        gated += &format!("{key} = \"medium\"\n");
+        if definition["annotations"]["readOnlyHint"] == true {
+            read_only.push(tool);
         }
     }
-    Ok(table)
+    let suggestion = match read_only.is_empty() {
+        true => String::new(),
+        false => format!(
+            "# The server calls these read-only, which nobody has checked:\n# pass = {}\n",
+            list(&read_only)
+        ),
+    };
+    Ok(format!(
+        "\n[upstreams.{name}]\n{place}\
+         wait = \"15m\" # A gated call is held until a person decides,\n\
+         transparent = true # and ends with the tool's own result.\n\
+         pass = [] # Move a tool here only if you know that it has no effect.\n{suggestion}\n\
+         [upstreams.{name}.gate] # Each call needs approval. A tool in neither place is hidden.\n{gated}"
+    ))
 }
 
 /// What to paste into an MCP client, which may start the gate from any folder.

@@ -8,6 +8,7 @@ use pawl_control::{Cause, Values};
 use pawl_protocol::{
     model::{Effect, Finding, Observation, RequestId},
     policy::Identity,
+    step::Route,
 };
 use pawl_receipts::Digest;
 use serde_json::Value;
@@ -60,12 +61,17 @@ pub trait Executor: Send + Sync + 'static {
     }
 
     /// For a tool that is reached through a session with state of its own: an executor for one
-    /// attempt, which reads the interface and sends on one connection. That is the connection that
-    /// this process's agents use, or with `fresh` one that nobody has used. It must start nothing yet.
+    /// attempt, which reads the interface and sends on one connection. It must start nothing yet.
     #[doc(hidden)]
-    fn session(&self, fresh: bool) -> Option<Arc<dyn Executor>> {
-        let _ = fresh;
+    fn session(&self, route: Route) -> Option<Arc<dyn Executor>> {
+        let _ = route;
         None
+    }
+
+    /// For such an executor: whether the one session that it may use has ended.
+    #[doc(hidden)]
+    fn is_session_gone(&self) -> bool {
+        false
     }
 }
 

@@ -420,6 +420,13 @@ impl Gate {
         self.driver.take(|| step::own_request(agent, id)).await
     }
 
+    /// Notes that `agent` is being told of a request that it [waited for](Intent::held). It gives
+    /// false if the agent was told before.
+    #[doc(hidden)]
+    pub async fn hand_over(&self, agent: &Agent, id: &RequestId) -> Result<Answer<bool>, Error> {
+        self.driver.take(|| step::hand_over(agent, id)).await
+    }
+
     /// Waits until this process can hold JSON of this size parsed. Hold no other room meanwhile.
     #[doc(hidden)]
     pub async fn make_room(&self, bulk: Bulk) -> Room {

@@ -11,7 +11,10 @@ use std::{
 
 use futures_util::FutureExt;
 use pawl_control::{Adapter, Assessment, Cause, Risk, Values};
-use pawl_protocol::policy::{Approval, CallQuestion, ScenarioRules, ToolRules};
+use pawl_protocol::{
+    policy::{Approval, CallQuestion, ScenarioRules, ToolRules},
+    step::Route,
+};
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -30,15 +33,15 @@ impl Outlet {
     pub(super) fn new(executor: impl Executor) -> Self {
         Self {
             target: executor.target(),
-            has_sessions: executor.session(false).is_some(),
+            has_sessions: executor.session(Route::Common).is_some(),
             executor: Arc::new(executor),
             blind: Arc::default(),
         }
     }
 
-    /// The outlet for one attempt: on this process's own session, or else on a fresh one.
-    pub(super) fn for_attempt(&self, is_own: bool) -> Self {
-        let executor = self.executor.session(!is_own).unwrap_or_else(|| self.executor.clone());
+    /// The outlet for one attempt.
+    pub(super) fn for_attempt(&self, route: Route) -> Self {
+        let executor = self.executor.session(route).unwrap_or_else(|| self.executor.clone());
         Self { executor, ..self.clone() }
     }
 

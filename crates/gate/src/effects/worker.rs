@@ -90,17 +90,17 @@ impl Worker<'_> {
                     room = Some(self.driver.shared.rooms.take(bulk).await);
                     continue;
                 }
-                Next::Inspect { attempt, is_own } => {
-                    let outlet = outlet.for_attempt(is_own);
+                Next::Inspect { attempt, route } => {
+                    let outlet = outlet.for_attempt(route);
                     let inspection = inspect(&outlet, &policy, self.id.subject(), attempt).await;
                     inspected = Some((outlet, inspection));
                     continue;
                 }
-                Next::Send { effect, is_own } => {
+                Next::Send { effect, route } => {
                     let was_inspected = inspection.is_some_and(|it| it.attempt == effect.attempt);
                     let outlet = inspected_outlet
                         .filter(|_| was_inspected)
-                        .unwrap_or_else(|| outlet.for_attempt(is_own));
+                        .unwrap_or_else(|| outlet.for_attempt(route));
                     (effect.attempt, self.send(&outlet, &effect, asked).await, outlet)
                 }
                 Next::Look(effect) => {
@@ -212,12 +212,14 @@ async fn inspect(outlet: &Outlet, policy: &Policy, subject: &Subject, attempt: u
     if matches!(subject, Subject::Tool(_)) {
         let seen = outlet.interface().await;
         let interface = seen.iter().flatten().next().map(Digest::of_json);
-        return Inspection { attempt, observed: seen.map(|_| None), gaps, interface };
+        let is_session_gone = outlet.executor.is_session_gone();
+        let observed = seen.map(|_| None);
+        return Inspection { attempt, observed, gaps, interface, is_session_gone };
     }
     let observed = outlet.observe().await;
     let fields = policy.scenario(subject.name()).map_or(0, |adapter| adapter.fields().len());
     if matches!(&observed, Ok(Some(values)) if values.iter().len() < fields) {
         gaps = outlet.guarded(outlet.executor.gaps()).await.unwrap_or_default();
     }
-    Inspection { attempt, observed, gaps, interface: None }
+    Inspection { attempt, observed, gaps, interface: None, is_session_gone: false }
 }

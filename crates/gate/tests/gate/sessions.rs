@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use pawl_protocol::step::Route;
 use tokio::time::sleep;
 
 use crate::rig::*;
@@ -16,8 +17,8 @@ impl Executor for Sessions {
         Target::new("the database")
     }
 
-    fn session(&self, fresh: bool) -> Option<Arc<dyn Executor>> {
-        Some(Arc::new(Self(if fresh { "fresh" } else { self.0 }, self.1.clone())))
+    fn session(&self, route: Route) -> Option<Arc<dyn Executor>> {
+        Some(Arc::new(Self(if route == Route::Fresh { "fresh" } else { self.0 }, self.1.clone())))
     }
 
     async fn dispatch(&self, _: Claim, _: &Effect) -> Observation {

@@ -54,6 +54,11 @@ pub(crate) fn lane(call: Digest) -> String {
     format!("lane/{call}")
 }
 
+/// The request whose outcome `agent` waited for with this call, and has not been given.
+pub(crate) fn held(agent: &str, call: Digest) -> String {
+    format!("held/{agent}/{call}")
+}
+
 /// Approvers' requests go under a name that no agent can have.
 pub fn open_prefix(agent: Option<&str>) -> String {
     format!("{OPEN}{}/", agent.unwrap_or("!"))

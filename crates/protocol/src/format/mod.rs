@@ -8,6 +8,7 @@
 //! | | `open/AGENT/DIGEST` (listed) | the id of an open request |
 //! | a scenario | `detours` | `Detours` |
 //! | a tool | `lane/DIGEST`, `request/N/interface` | `Lane`, a digest |
+//! | | `held/AGENT/DIGEST` | the id of a request that may be picked up |
 //! | `gate` | `active`, `policy`, `tenures`, `tuning` | [`Active`], the active policy's document, [`Tenures`], its tuning |
 //! | | `access`, `dismissed` | its [`Access`](crate::policy::Access), `Dismissed` |
 //! | `agent/NAME` | `head`, `id/REQUEST_ID`, `volume` | [`Quota`], `Binding`, when its allowance of bytes is whole again |

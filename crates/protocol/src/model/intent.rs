@@ -28,6 +28,8 @@ pub struct Intent {
     pub(crate) secrets: BTreeSet<String>,
     pub(crate) is_in_own_session: bool,
     pub(crate) interface: Option<Digest>,
+    pub(crate) bound: Option<String>,
+    pub(crate) is_held: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -71,6 +73,8 @@ impl Intent {
             secrets: BTreeSet::new(),
             is_in_own_session: false,
             interface: None,
+            bound: None,
+            is_held: false,
         }
     }
 
@@ -104,6 +108,19 @@ impl Intent {
     #[doc(hidden)]
     pub fn under_interface(self, interface: Digest) -> Self {
         Self { interface: Some(interface), ..self }
+    }
+
+    /// Binds the call to the session of this process that has this number. It is stale once that is gone.
+    #[doc(hidden)]
+    pub fn bound_to(self, session: u64) -> Self {
+        Self { bound: Some(session.to_string()), ..self }
+    }
+
+    /// Says that the agent waits for the call's outcome. Until that is handed over, the same call
+    /// picks this request up.
+    #[doc(hidden)]
+    pub fn held(self) -> Self {
+        Self { is_held: true, ..self }
     }
 }
 

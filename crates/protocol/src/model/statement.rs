@@ -80,7 +80,10 @@ impl Statement {
 pub(crate) struct Nonce<'a> {
     pub(crate) random: &'a str,
     pub(crate) repeats: Option<&'a str>,
+    /// The process that took a call.
     pub(crate) session: Option<&'a str>,
+    /// The one session of that process on which the call may be sent.
+    pub(crate) bound: Option<&'a str>,
 }
 
 impl<'a> Nonce<'a> {
@@ -88,15 +91,17 @@ impl<'a> Nonce<'a> {
         let split = |text: &'a str, mark| {
             text.split_once(mark).map_or((text, None), |(start, end)| (start, Some(end)))
         };
-        let (rest, session) = split(&statement.nonce, '@');
+        let (rest, bound) = split(&statement.nonce, '#');
+        let (rest, session) = split(rest, '@');
         let (random, repeats) = split(rest, '+');
-        Self { random, repeats, session }
+        Self { random, repeats, session, bound }
     }
 
     pub(crate) fn join(&self) -> String {
         let part =
             |mark, part: Option<&str>| part.map(|part| format!("{mark}{part}")).unwrap_or_default();
-        format!("{}{}{}", self.random, part('+', self.repeats), part('@', self.session))
+        let parts = [part('+', self.repeats), part('@', self.session), part('#', self.bound)];
+        format!("{}{}", self.random, parts.concat())
     }
 }
 

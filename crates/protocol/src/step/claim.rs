@@ -14,7 +14,7 @@ use crate::{
     model::{Act, Basis, Content, Effect, RequestId, SignedVote, Status},
     reason::Reason,
     refusal::clip,
-    session,
+    session::{self, Route},
     state::{Attempt, Ending, Record, State},
     transaction::{Lapse, Stop, Tx, refuse},
     values,
@@ -50,11 +50,13 @@ pub struct Inspection {
     pub gaps: BTreeMap<String, String>,
     /// The digest of a tool's interface, if it has one.
     pub interface: Option<Digest>,
+    /// Whether the session that the call is bound to has ended.
+    pub is_session_gone: bool,
 }
 
 /// What a worker is told to do. Exhaustive, as a wildcard arm could drop an effect.
 #[derive(Debug)]
-#[expect(missing_docs, reason = "`is_own` says whether the call belongs to this process's session")]
+#[expect(missing_docs, reason = "each variant describes its fields")]
 pub enum Next {
     /// Nothing, for this worker and for now.
     Idle,
@@ -63,9 +65,9 @@ pub enum Next {
     /// Make room for arguments of this size, and ask again.
     MakeRoom(Bulk),
     /// Observe the target before this attempt, and ask again.
-    Inspect { attempt: u32, is_own: bool },
+    Inspect { attempt: u32, route: Route },
     /// Send it where the inspection went. The claim is this worker's once the writes are applied.
-    Send { effect: Effect, is_own: bool },
+    Send { effect: Effect, route: Route },
     /// Look for the attempt, and send nothing.
     Look(Effect),
 }
@@ -173,6 +175,9 @@ fn claim(
     }
     let attempt = record.attempts() + 1;
     let inspection = worker.inspection.filter(|it| it.attempt == attempt);
+    if inspection.is_some_and(|it| it.is_session_gone) {
+        return give_up(tx, record, session::ended());
+    }
     if let Some(seen) = inspection.and_then(|it| it.interface)
         && interface::has_changed(tx, &record.statement, seen)?
     {
@@ -183,7 +188,7 @@ fn claim(
         Some(inspection) => &inspection.observed,
         None if worker.is_blind => &Ok(None),
         None => {
-            return Ok(Next::Inspect { attempt, is_own: session::is_ours(tx, &record.statement) });
+            return Ok(Next::Inspect { attempt, route: session::route(tx, &record.statement) });
         }
     };
     let authority = match authority::find(tx, &record, content.as_ref(), Proofs::Anew)? {
@@ -259,7 +264,7 @@ fn begin_attempt(
         machine: machine.clone(),
     });
     lifecycle::save(tx, &mut record);
-    Ok(Next::Send { effect, is_own: session::is_ours(tx, &record.statement) })
+    Ok(Next::Send { effect, route: session::route(tx, &record.statement) })
 }
 
 fn put_off(

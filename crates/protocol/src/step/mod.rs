@@ -4,6 +4,7 @@ mod activate;
 mod carry;
 mod claim;
 mod clock;
+mod held;
 mod interface;
 mod motion;
 mod plan;
@@ -15,6 +16,7 @@ mod vote;
 pub use activate::{Activation, Candidate, activate};
 pub use claim::{Inspection, Next, Worker, approve_and_claim, is_live, next, renew};
 pub use clock::{SLACK_MS, rewind};
+pub use held::hand_over;
 pub use interface::{declare_interface, is_declared};
 pub use motion::{draft, submit};
 pub use plan::{Decision, Step};
@@ -23,4 +25,4 @@ pub use read::{ScenarioState, erase, own_request, request, result, result_bulk, 
 pub use report::{Evidence, Sequel, report};
 pub use vote::{Voted, freeze, vote};
 
-pub use crate::transaction::Command;
+pub use crate::{session::Route, transaction::Command};

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use pawl_control::{Assessment, Change, Values};
 use serde_json::Value;
 
-use super::{carry, plan::Step, read};
+use super::{carry, held, plan::Step, read};
 use crate::{
     access,
     context::Random,
@@ -28,7 +28,7 @@ use crate::{
     reason::Reason,
     repeat, session, show,
     state::{Ending, State},
-    transaction::{Stop, Tx, get, refuse},
+    transaction::{Lapse, Stop, Tx, get, refuse},
     values,
 };
 
@@ -73,8 +73,14 @@ pub fn propose(input: Proposing<'_>) -> Step<'_, Proposed> {
     };
     let Keys { agent_stream, open } = keys.clone();
     let binding = intent.request_id.as_deref().map(keys::binding);
-    Step::on(Cow::Borrowed(&intent.subject), move |tx| take(tx, &input, &keys))
+    let rule = move |tx: &mut Tx<'_>| {
+        let proposed = take(tx, &input, &keys)?;
+        held::note(tx, input.checked, &proposed.request)?;
+        Ok(proposed)
+    };
+    Step::on(Cow::Borrowed(&intent.subject), rule)
         .reading([open].into_iter().chain(input.checked.call().map(keys::lane)))
+        .reading(held::key(input.checked))
         .reading_in(&agent_stream, [HEAD.into()].into_iter().chain(binding))
         .writing("propose")
 }
@@ -89,7 +95,10 @@ fn take(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Proposed,
         return Ok(replayed);
     }
     let own_id = checked.intent.request_id.as_deref();
-    let open = find_open(tx, checked, &keys.open)?;
+    let open = match find_open(tx, checked, &keys.open)? {
+        None => held::pick_up(tx, checked)?,
+        open => open,
+    };
     let is_merged = open.is_some();
     if let (Some(open), None) = (&open, own_id) {
         return Ok(Proposed { request: open.clone(), is_merged });
@@ -141,9 +150,18 @@ fn replay(
 /// The agent's open request for the same thing, if it has one.
 fn find_open(tx: &Tx<'_>, checked: &CheckedIntent<'_>, key: &str) -> Result<Option<Request>, Stop> {
     let Some(id) = tx.get::<RequestId>(key)? else { return find_reopened(tx, checked) };
-    let open = show::request(tx, &lapse::current(tx, &id)?)?;
+    let record = lapse::current(tx, &id)?;
+    let open = show::request(tx, &record)?;
+    let bound = checked.intent.bound.as_deref();
+    // The agent has a new session in this process, so the one that asked before has ended.
+    if matches!(record.state, State::Pending | State::Ready { .. })
+        && session::is_ours(tx, &open.statement)
+        && Nonce::of(&open.statement).bound.zip(bound).is_some_and(|(old, new)| old != new)
+    {
+        return Err(Stop::Lapsed(id, Lapse::Over(session::ended()).into()));
+    }
     if open.status.is_waiting()
-        && checked.intent.is_in_own_session
+        && (checked.intent.is_in_own_session || bound.is_some())
         && session::anothers_until(tx, &open.statement)?.is_some()
     {
         let message = format!(
@@ -202,9 +220,10 @@ fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, 
     };
     let repeats = repeat::recent(tx, call, tx.now)?.map(|repeat| repeat.request.to_string());
     let session = has_session.then_some(&*tx.context.process.id);
+    let bound = intent.bound.as_deref();
     let new = NewRequest {
         id,
-        nonce: Nonce { random: &random.nonce, repeats: repeats.as_deref(), session }.join(),
+        nonce: Nonce { random: &random.nonce, repeats: repeats.as_deref(), session, bound }.join(),
         created_ms: tx.now_ms(),
         kind,
         needs_person: repeats.is_some(),

@@ -7,96 +7,15 @@ use std::{
     time::Duration,
 };
 
-use pawl_control::{Assessment, Digest, Risk};
-use pawl_gate::{Approval, Policy, PolicyBuilder, Tool};
+use pawl_control::{Digest, Risk};
+use pawl_gate::{Policy, PolicyBuilder, Tool};
 use pawl_protocol::policy::{self as stored, Listing, Offer};
-use pawl_rules::CallRules;
-use pawl_targets::Upstream;
-use serde_json::{Value, json};
+use serde_json::json;
+
+use super::gateway::Gateway;
 
 /// The tools that the gate offers itself, beside `propose_…`.
 const OWN_TOOLS: [&str; 3] = ["get_settings", "get_request", "withdraw_request"];
-
-/// An upstream server behind the gate. Its tools appear as `NAME_TOOL`; one that is not listed is hidden.
-#[derive(Debug, Clone)]
-#[must_use]
-pub struct Gateway {
-    pub(super) name: String,
-    pub(super) upstream: Upstream,
-    /// A gated tool has a risk.
-    pub(super) tools: BTreeMap<String, Option<Risk>>,
-    pub(super) wait: Duration,
-    rules: Option<CallRules>,
-    approval: Approval,
-}
-
-impl Gateway {
-    /// A gateway that offers nothing yet.
-    pub fn new(name: impl Into<String>, upstream: Upstream) -> Self {
-        Self {
-            name: name.into(),
-            upstream,
-            tools: BTreeMap::new(),
-            wait: Duration::ZERO,
-            rules: None,
-            approval: Approval::new(),
-        }
-    }
-
-    /// Forwards this tool at once, unless a rule denies the call. Only you say which tools have no
-    /// effect: the server's own hints are never trusted.
-    pub fn pass(mut self, tool: impl Into<String>) -> Self {
-        self.tools.entry(tool.into()).or_default();
-        self
-    }
-
-    /// Makes each call of this tool a request, of this risk unless a rule gives another.
-    pub fn gate(mut self, tool: impl Into<String>, risk: Risk) -> Self {
-        self.tools.insert(tool.into(), Some(risk));
-        self
-    }
-
-    /// Rules over the upstream's own tool names.
-    pub fn rules(self, rules: CallRules) -> Self {
-        Self { rules: Some(rules), ..self }
-    }
-
-    /// Overrides the policy's terms of approval.
-    pub fn approval(self, approval: Approval) -> Self {
-        Self { approval, ..self }
-    }
-
-    /// Holds a gated call this long, and gives its result if it is approved in time.
-    pub fn wait(self, wait: Duration) -> Self {
-        Self { wait, ..self }
-    }
-
-    pub(super) fn full_name(&self, tool: &str) -> String {
-        format!("{}_{tool}", self.name)
-    }
-
-    /// Whether a rule could have a say in a call of `tool`.
-    pub(super) fn has_rules_for(&self, tool: &str) -> bool {
-        self.rules.as_ref().is_some_and(|rules| rules.concerns(tool))
-    }
-
-    pub(super) fn assess(
-        &self,
-        tool: &str,
-        arguments: &Value,
-        agent: &str,
-        risk: Risk,
-    ) -> Assessment {
-        match &self.rules {
-            Some(rules) => rules.assess(tool, arguments, agent, risk),
-            None => Assessment::allow(risk, "Every call of this tool has this risk."),
-        }
-    }
-
-    fn revision(&self, risk: Risk) -> String {
-        self.rules.as_ref().map_or_else(|| risk.to_string(), |rules| rules.revision(risk))
-    }
-}
 
 /// The gateways and the known agents. Without one, a server offers the policy's scenarios on standard
 /// input and output, and admits nobody over HTTP.
@@ -108,7 +27,7 @@ pub struct Access {
     pub(super) calls_per_minute: u32,
 }
 
-/// Two things would have one name or one token.
+/// Two things would have one name or one token, or a gateway relays what its upstream cannot.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct AccessError(String);
 
@@ -161,32 +80,29 @@ impl Access {
     /// Adds the gated tools to `policy`, and makes all of this part of it: so it takes effect when
     /// that policy is activated, and no sooner.
     pub fn install(self, mut policy: PolicyBuilder) -> Result<PolicyBuilder, AccessError> {
-        let (mut names, mut tokens) =
-            (BTreeSet::from(OWN_TOOLS.map(String::from)), BTreeMap::new());
-        for (name, token) in
-            self.agents.iter().filter_map(|(name, Listing(token, _))| Some((name, (*token)?)))
-        {
-            if let Some(other) = tokens.insert(token, name) {
-                return Err(AccessError(format!(
-                    "the agents {other} and {name} have the same token"
-                )));
-            }
-        }
+        self.check_tokens()?;
+        self.check_gateways()?;
         for gateway in &self.gateways {
             let shared = Arc::new(gateway.clone());
             for (tool, risk) in &gateway.tools {
-                let name = gateway.full_name(tool);
-                if name.starts_with("propose_") || !names.insert(name.clone()) {
-                    return Err(AccessError(format!("the tool name {name} is taken")));
-                }
                 let Some(risk) = *risk else { continue };
                 let (rules, own_name) = (shared.clone(), tool.clone());
-                let gated = Tool::new(name, risk, gateway.upstream.tool(tool))
+                let gated = Tool::new(gateway.full_name(tool), risk, gateway.upstream.tool(tool))
                     .approval(gateway.approval.clone());
                 policy = policy.tool(gated.policy(gateway.revision(risk), move |call| {
                     rules.assess(&own_name, call.arguments, call.agent, risk)
                 }));
             }
+            // A policy that has none of these keeps the digest that it has without them.
+            if !gateway.relayed.is_empty() || gateway.prefix != gateway.full_name("") {
+                let name = format!("pawl-gateway/{}", gateway.name);
+                policy = policy.settings(name, &json!([gateway.prefix, gateway.relayed]));
+            }
+        }
+        let transparent = self.gateways.iter().filter(|it| it.is_transparent);
+        let transparent = BTreeSet::from_iter(transparent.map(|it| &it.name));
+        if !transparent.is_empty() {
+            policy = policy.tuning("transparent", &json!(transparent));
         }
         let offers = self.gateways.iter().map(|it| {
             (
@@ -204,6 +120,56 @@ impl Access {
         Ok(policy.attach(self))
     }
 
+    fn check_tokens(&self) -> Result<(), AccessError> {
+        let mut tokens = BTreeMap::new();
+        for (name, Listing(token, _)) in &self.agents {
+            if let Some(other) = token.and_then(|token| tokens.insert(token, name)) {
+                return Err(AccessError(format!(
+                    "the agents {other} and {name} have the same token"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_gateways(&self) -> Result<(), AccessError> {
+        let (mut offered, mut subjects) =
+            (BTreeSet::from(OWN_TOOLS.map(String::from)), BTreeSet::new());
+        for gateway in &self.gateways {
+            let taken = |name| Err(AccessError(format!("the tool name {name} is taken")));
+            for tool in gateway.tools.keys() {
+                let name = gateway.offered_name(tool);
+                if name.starts_with("propose_") || !offered.insert(name.clone()) {
+                    return taken(name);
+                }
+                if !subjects.insert(gateway.full_name(tool)) {
+                    return taken(gateway.full_name(tool));
+                }
+            }
+            let asks = gateway.relayed.iter().any(|part| part.question().is_some());
+            if asks && !gateway.upstream.is_stateful() {
+                let name = &gateway.name;
+                return Err(AccessError(format!(
+                    "{name} must be stateful to ask an agent anything"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The gateways that `agent` may use under `policy`, which this is part of.
+    pub(super) fn gateways_of<'a>(
+        &'a self,
+        policy: &'a Policy,
+        agent: &'a str,
+    ) -> impl Iterator<Item = &'a Gateway> {
+        self.gateways.iter().filter(move |gateway| may_use(policy, agent, &gateway.name))
+    }
+
+    pub(super) fn token_of(&self, agent: &str) -> Option<Digest> {
+        self.agents.get(agent)?.0
+    }
+
     pub(crate) fn of(policy: &Policy) -> Arc<Self> {
         policy.attachment().unwrap_or_default()
     }
@@ -216,8 +182,8 @@ impl Access {
             .find(|(_, Listing(token, _))| *token == digest)
             .map(|(name, _)| name.as_str())
     }
+}
 
-    pub(crate) fn close(&self) {
-        self.gateways.iter().for_each(|gateway| gateway.upstream.close());
-    }
+pub(super) fn may_use(policy: &Policy, agent: &str, name: &str) -> bool {
+    policy.access().is_none_or(|access| access.may_use(agent, name))
 }

@@ -1,110 +1,45 @@
-//! Lists the tools that an agent may use, and routes its calls. None of them decides anything.
+//! What rmcp calls for each message: it finds the agent, and makes a visit of the message.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::http::request::Parts;
-use futures_util::future::join_all;
-use pawl_control::{Adapter, Risk};
-use pawl_gate::{Agent, Gate, Policy};
+use pawl_gate::{Agent, Policy};
 use pawl_protocol::reason::Reason;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
-        CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig,
+        CallToolRequestParams, CallToolResponse, CallToolResult, CompleteRequestParams,
+        CompleteResult, DiscoverResult, GetPromptRequestParams, GetPromptResponse, GetPromptResult,
+        InitializeRequestParams, InitializeResult, ListPromptsResult, ListResourceTemplatesResult,
+        ListResourcesResult, ListToolsResult, PaginatedRequestParams, ReadResourceRequestParams,
+        ReadResourceResponse, ReadResourceResult, ServerConfig, SubscribeRequestParams,
+        SubscriptionFilter, UnsubscribeRequestParams,
     },
-    service::RequestContext,
+    service::{RequestContext, SubscriptionContext},
 };
-use serde_json::{Map, Value};
-use tokio_util::sync::CancellationToken;
+use serde_json::json;
 
 use super::{
-    access::{Access, Gateway},
-    arguments::Arguments,
-    gateway::LIST_PATIENCE,
-    reply::{Refused, Reply},
-    requests,
+    access::Access,
+    greeting::greeting,
+    relay::{PROMPTS, RESOURCES, TEMPLATES},
+    reply::Refused,
     schema::Schemas,
-    settings,
-    share::Ticket,
+    ticket::Ticket,
+    visit::Visit,
 };
-use crate::{Links, Server, allowance::Allowances};
+use crate::{Server, allowance::Allowances};
 
-const INSTRUCTIONS: &str = "Changes and calls made through these tools are assessed by policy, and most wait for a person. \
-    A status of pending is not an error: nothing has happened yet, so call get_request rather than asking again.";
-const MINUTE: Duration = Duration::from_secs(60);
+type Context = RequestContext<RoleServer>;
+type Page = Option<PaginatedRequestParams>;
 
 #[derive(Clone)]
 pub(super) struct Handler {
-    server: Server,
+    pub(super) server: Server,
     /// The one agent on standard input. Over HTTP each request brings its own.
-    local: Option<Agent>,
+    pub(super) local: Option<Agent>,
     calls: Arc<Allowances<String>>,
-    schemas: Arc<Schemas>,
-}
-
-/// One message of one agent, under the policy of that moment.
-pub(super) struct Visit<'a> {
-    pub(super) gate: &'a Gate,
-    pub(super) agent: &'a Agent,
-    pub(super) ticket: &'a Ticket,
-    pub(super) schemas: &'a Schemas,
-    pub(super) links: &'a Links,
-    pub(super) stopping: &'a CancellationToken,
-    pub(super) cancelled: &'a CancellationToken,
-    pub(super) is_local: bool,
-    policy: Policy,
-    access: Arc<Access>,
-}
-
-impl Visit<'_> {
-    pub(super) fn scenarios(&self) -> impl Iterator<Item = &Adapter> {
-        self.policy.scenarios().filter(|adapter| self.may_use(adapter.scenario()))
-    }
-
-    fn gateways(&self) -> impl Iterator<Item = &Gateway> {
-        self.access.gateways.iter().filter(|gateway| self.may_use(&gateway.name))
-    }
-
-    fn may_use(&self, name: &str) -> bool {
-        self.policy.access().is_none_or(|access| access.may_use(self.agent.name(), name))
-    }
-
-    /// `None` if this agent has no such tool, whether or not another has.
-    async fn call(&self, name: &str, members: Map<String, Value>) -> Option<Reply> {
-        // A call waits for its place before it takes room, which other agents may be waiting for.
-        let _place = match self.upstream_tool(name) {
-            Some((_, _, None)) => self.ticket.share.passed.acquire().await.ok(),
-            _ => None,
-        };
-        let arguments = match self.ticket.arguments(self.gate).await {
-            Ok(Some((members, space))) => Arguments { members, space: Some(space) },
-            Ok(None) => Arguments { members, space: None },
-            Err(refusal) => return Some(Err(refusal.into())),
-        };
-        Some(match (name, name.strip_prefix("propose_")) {
-            ("get_settings", _) => self.get_settings(arguments).await,
-            ("get_request", _) => self.get_request(arguments).await,
-            ("withdraw_request", _) => self.withdraw_request(arguments).await,
-            (_, Some(scenario)) => {
-                let adapter = self.scenarios().find(|adapter| adapter.scenario() == scenario)?;
-                self.propose(adapter, arguments).await
-            }
-            _ => match self.upstream_tool(name)? {
-                (gateway, tool, Some(_)) => self.gated(gateway, tool, arguments).await,
-                (gateway, tool, None) => self.pass(gateway, tool, arguments).await,
-            },
-        })
-    }
-
-    /// The upstream that has this tool, its name there and, if it is gated, its risk.
-    fn upstream_tool(&self, name: &str) -> Option<(&Gateway, &str, Option<Risk>)> {
-        self.gateways().find_map(|gateway| {
-            let tool = name.strip_prefix(&gateway.name)?.strip_prefix('_')?;
-            let (tool, risk) = gateway.tools.get_key_value(tool)?;
-            Some((gateway, tool.as_str(), *risk))
-        })
-    }
+    pub(super) schemas: Arc<Schemas>,
 }
 
 impl Handler {
@@ -114,20 +49,16 @@ impl Handler {
         Self { server, local, calls: Arc::default(), schemas: Arc::default() }
     }
 
-    /// Starts the upstreams, so that the first call finds them ready and a changed schema is noticed.
-    pub(super) async fn warm_up(gate: Gate) {
-        if let Ok(Ok(policy)) = gate.active_policy().await {
-            join_all(
-                Access::of(&policy).gateways.iter().map(|gateway| gateway.offer(&gate, MINUTE)),
-            )
-            .await;
+    /// A visit that counts as one of the agent's calls.
+    async fn visit<'a>(&'a self, context: &'a Context) -> Result<Visit<'a>, Refused> {
+        let visit = self.free_visit(context).await?;
+        if !visit.is_local {
+            self.calls.spend(visit.agent.name().into(), visit.access.calls_per_minute, "calls")?;
         }
+        Ok(visit)
     }
 
-    async fn visit<'a>(
-        &'a self,
-        context: &'a RequestContext<RoleServer>,
-    ) -> Result<Visit<'a>, Refused> {
+    async fn free_visit<'a>(&'a self, context: &'a Context) -> Result<Visit<'a>, Refused> {
         let Server { gate, stopping, links, .. } = &self.server;
         let over_http = context.extensions.get::<Parts>().map(|parts| &parts.extensions);
         let stranger = || Reason::Unauthenticated.because("give a bearer token");
@@ -143,71 +74,152 @@ impl Handler {
             Some(extensions) => extensions.get(),
             None => context.extensions.get(),
         };
-        let visit = Visit {
+        Ok(Visit {
             gate,
             agent,
             ticket: ticket.ok_or_else(stranger)?,
             schemas: &self.schemas,
             links,
             stopping,
-            cancelled: &context.ct,
+            context,
             is_local: self.local.is_some(),
             access: Access::of(&policy),
             policy,
-        };
-        if !visit.is_local {
-            self.calls.spend(agent.name().into(), visit.access.calls_per_minute, "calls")?;
+        })
+    }
+
+    /// An agent is greeted even while the gate can do nothing for it, so that it hears why.
+    async fn greet(&self, context: &Context) -> ServerConfig {
+        match self.free_visit(context).await {
+            Ok(visit) => visit.greeting().await,
+            Err(_) => greeting(|_| false),
         }
-        Ok(visit)
     }
 }
 
 impl ServerHandler for Handler {
+    /// All that any agent could be offered. Each is told only of its own part.
     fn get_info(&self) -> ServerConfig {
-        let capabilities = match self.local {
-            Some(_) => {
-                ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build()
-            }
-            None => ServerCapabilities::builder().enable_tools().build(),
-        };
-        ServerConfig::new(capabilities)
-            .with_server_info(Implementation::new("pawl", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+        greeting(|_| true)
     }
 
-    async fn list_tools(
+    async fn initialize(
         &self,
-        _: Option<PaginatedRequestParams>,
-        context: RequestContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
-        let visit = self.visit(&context).await.map_err(|Refused(refusal)| {
-            ErrorData::internal_error(refusal.to_string(), Some(serde_json::json!(refusal)))
-        })?;
-        let _listing = visit.ticket.share.listing.lock().await;
-        let mut tools = Vec::from_iter(visit.scenarios().map(settings::propose_tool));
-        tools.extend([settings::read_tool()].into_iter().chain(requests::tools()));
-        let offers = Vec::from_iter(
-            visit.gateways().map(|gateway| gateway.offer(visit.gate, LIST_PATIENCE)),
-        );
-        tools.extend(join_all(offers).await.into_iter().flatten());
-        Ok(ListToolsResult::with_all_items(tools))
+        request: InitializeRequestParams,
+        context: Context,
+    ) -> Result<InitializeResult, ErrorData> {
+        context.peer.set_peer_info(request.clone());
+        let version = self.negotiate_initialize(&request)?.protocol_version;
+        Ok(self.greet(&context).await.with_protocol_version(version))
+    }
+
+    async fn discover(&self, context: Context) -> Result<DiscoverResult, ErrorData> {
+        let versions = self.supported_protocol_versions().into_owned();
+        Ok(DiscoverResult::from_server_info(versions, self.greet(&context).await))
+    }
+
+    async fn list_tools(&self, _: Page, context: Context) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.visit(&context).await?.tools().await))
     }
 
     async fn call_tool(
         &self,
         call: CallToolRequestParams,
-        context: RequestContext<RoleServer>,
+        context: Context,
     ) -> Result<CallToolResponse, ErrorData> {
         let reply = match self.visit(&context).await {
-            Ok(visit) => visit.call(&call.name, call.arguments.unwrap_or_default()).await,
-            Err(refused) => Some(Err(refused)),
+            Ok(visit) => visit.call(&call.name, call.arguments.unwrap_or_default()).await?,
+            Err(refused) => Err(refused),
         };
-        let reply = reply.ok_or_else(|| {
-            ErrorData::invalid_params(
-                format!("there is no tool {:.140}", format!("{:?}", call.name)),
-                None,
-            )
-        })?;
         Ok(reply.unwrap_or_else(CallToolResult::from).into())
+    }
+
+    async fn list_resources(
+        &self,
+        page: Page,
+        context: Context,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        self.visit(&context).await?.list(&RESOURCES, page.and_then(|it| it.cursor)).await
+    }
+
+    async fn list_resource_templates(
+        &self,
+        page: Page,
+        context: Context,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        self.visit(&context).await?.list(&TEMPLATES, page.and_then(|it| it.cursor)).await
+    }
+
+    async fn list_prompts(
+        &self,
+        page: Page,
+        context: Context,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        self.visit(&context).await?.list(&PROMPTS, page.and_then(|it| it.cursor)).await
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: Context,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        self.visit(&context).await?.read_resource(&request.uri).await?;
+        Ok(ReadResourceResult::new(Vec::new()).into())
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        context: Context,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        self.visit(&context).await?.get_prompt(&request.name, request.arguments).await?;
+        Ok(GetPromptResult::new(Vec::new()).into())
+    }
+
+    async fn complete(
+        &self,
+        mut request: CompleteRequestParams,
+        context: Context,
+    ) -> Result<CompleteResult, ErrorData> {
+        request.meta = None;
+        self.visit(&context).await?.complete(json!(request)).await
+    }
+
+    async fn subscribe(
+        &self,
+        request: SubscribeRequestParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        let visit = self.visit(&context).await?;
+        visit.subscribe(visit.agent.name(), &request.uri).await
+    }
+
+    async fn unsubscribe(
+        &self,
+        request: UnsubscribeRequestParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        let visit = self.visit(&context).await?;
+        visit.unsubscribe(visit.agent.name(), &request.uri).await
+    }
+
+    #[expect(deprecated, reason = "clients of 2025-11-25 use it")]
+    async fn set_level(
+        &self,
+        request: rmcp::model::SetLevelRequestParams,
+        context: Context,
+    ) -> Result<(), ErrorData> {
+        self.visit(&context).await?.set_log_level(json!(request.level)).await
+    }
+
+    fn accepted_subscription_filter(
+        &self,
+        wanted: &SubscriptionFilter,
+    ) -> Option<SubscriptionFilter> {
+        Some(wanted.clone())
+    }
+
+    async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
+        self.visit(subscription.request_context()).await?.listen(&subscription).await
     }
 }

@@ -1,4 +1,5 @@
-//! Streamable HTTP at `/mcp`. It keeps no sessions, so any server on the store can take any request.
+//! Streamable HTTP at `/mcp`. A session is only a name that tells an agent's clients apart, so any
+//! server on the store can take any request.
 
 use std::{sync::Arc, time::Duration};
 
@@ -6,7 +7,7 @@ use axum::{
     Extension, Router,
     body::{Body, Bytes, HttpBody, to_bytes},
     extract::{Request, State},
-    http::{StatusCode, header},
+    http::{HeaderValue, Method, StatusCode, header},
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
 };
@@ -14,18 +15,27 @@ use pawl_gate::{Agent, Gate, Policy};
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
-
 use serde_json::Value;
-use tokio::{sync::OwnedSemaphorePermit, time::timeout};
+use tokio::{
+    sync::{OwnedSemaphorePermit, mpsc},
+    time::timeout,
+};
 
 use super::{
     access::Access,
+    feed::Feed,
     handler::Handler,
-    message::{INVALID_REQUEST, MAX_MESSAGE, TOO_LONG, error_for, lift},
-    share::{SHORT, Share, Shares, Ticket},
+    message::{Gist, INVALID_REQUEST, MAX_MESSAGE, TOO_LONG, error_for, lift},
+    share::{SHORT, Shares},
+    streaming::{self, Accepts},
+    ticket::Ticket,
+    voice::{Voice, unique_name},
 };
 use crate::{Server, connections, origins::Origins};
 
+const SESSION: &str = "mcp-session-id";
+/// rmcp takes no answers from a client, but it is what checks a request's headers.
+const NOTHING: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 /// How long an agent may take to send a body.
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -36,11 +46,8 @@ pub(crate) fn routes(server: &Server, origins: &Origins) -> Router {
         .with_allowed_hosts(origins.hosts().map(|host| host.trim_matches(['[', ']'])))
         .with_allowed_origins(origins.with_ports())
         .enforce_origin_validation();
-
-    tokio::spawn(
-        server.stopping.clone().run_until_cancelled_owned(Handler::warm_up(server.gate.clone())),
-    );
     let handler = Handler::new(server, None);
+    handler.keep_upstreams();
     let service = StreamableHttpService::new(
         move || Ok(handler.clone()),
         Arc::new(NeverSessionManager::default()),
@@ -49,7 +56,7 @@ pub(crate) fn routes(server: &Server, origins: &Origins) -> Router {
     Router::new()
         .route_service("/mcp", service)
         .route_layer(from_fn_with_state(
-            Arc::new(Shares::new(connections::capacity())),
+            (server.clone(), Arc::new(Shares::new(connections::capacity()))),
             within_share,
         ))
         .route_layer(from_fn_with_state(server.gate.clone(), authenticate))
@@ -86,18 +93,65 @@ async fn authenticate(State(gate): State<Gate>, mut request: Request, next: Next
 
 /// Reads the message, and hands the answer over, within the agent's share.
 async fn within_share(
-    State(shares): State<Arc<Shares>>,
-    Extension((agent, _)): Extension<(Agent, Policy)>,
+    State((server, shares)): State<(Server, Arc<Shares>)>,
+    Extension((agent, policy)): Extension<(Agent, Policy)>,
     request: Request,
     next: Next,
 ) -> Result<Response, Response> {
-    let ticket = shares.admit(agent.name()).map_err(|refusal| busy(b"", refusal.message()))?;
+    let (lines, said) = mpsc::channel(16);
+    let ticket = shares.admit(agent.name(), Voice::new(lines));
+    let ticket = Arc::new(ticket.map_err(|refusal| busy(b"", refusal.message()))?);
     let (mut head, body) = request.into_parts();
-    let message = read(body, &ticket).await?;
-    let ticket = Arc::new(ticket);
+    let (share, accepts) = (&ticket.share, Accepts::take(&mut head.headers));
+    let session = head.headers.get(SESSION).and_then(|it| it.to_str().ok()).unwrap_or_default();
+    let name = {
+        let session = session.to_owned();
+        move |id: &Value| format!("{id} {session}")
+    };
+    let is_for_feed = head.method == Method::GET && accepts.names_events;
     head.extensions.insert(ticket.clone());
-    let answer = next.run(Request::from_parts(head, message.into())).await;
-    hand_over(answer, &ticket.share).await
+    let pass = |message: Bytes| next.run(Request::from_parts(head, message.into()));
+    let message = read(body, &ticket).await?;
+
+    match Gist::of(&message) {
+        Gist::Request(id) => {
+            share.note_request(name(&id), &ticket);
+            let answer = finish(pass(message), ticket.clone());
+            Ok(streaming::answer(answer, said, accepts, &ticket.voice).await)
+        }
+        Gist::Initialize => {
+            let mut answer = pass(message).await;
+            let session = unique_name().and_then(|name| HeaderValue::try_from(name).ok());
+            if let Some(session) = session.filter(|_| answer.status().is_success()) {
+                answer.headers_mut().insert(SESSION, session);
+            }
+            Ok(answer)
+        }
+        Gist::Cancellation(id) => {
+            let answer = pass(message).await;
+            if answer.status().is_success() {
+                share.cancel(&name(&id));
+            }
+            Ok(answer)
+        }
+        Gist::Answer(id, theirs) => {
+            let answer = pass(NOTHING.into()).await;
+            if answer.status().is_success() {
+                share.questions.answer(&id, theirs);
+            }
+            Ok(answer)
+        }
+        Gist::Other => {
+            let answer = finish(pass(message), ticket.clone()).await;
+            // rmcp says so only of a request whose host and origin it has checked.
+            if !(is_for_feed && answer.status() == StatusCode::METHOD_NOT_ALLOWED) {
+                return Ok(answer);
+            }
+            let whose = (agent.name(), policy);
+            let feed = Feed::new((&server.gate, &server.stopping), whose, share.clone(), false);
+            Ok(streaming::feed(feed, ticket))
+        }
+    }
 }
 
 /// The message, less any large arguments, which the ticket keeps.
@@ -123,8 +177,9 @@ async fn read(body: Body, ticket: &Ticket) -> Result<Bytes, Response> {
     }
 }
 
-/// A long answer counts against the agent's share until the agent has read it.
-async fn hand_over(answer: Response, share: &Share) -> Result<Response, Response> {
+/// rmcp's answer, with any result put in that was kept from it. A long one counts against the agent's
+/// share until the agent has read it.
+async fn finish(answer: impl Future<Output = Response>, ticket: Arc<Ticket>) -> Response {
     struct Unread(Bytes, #[expect(dead_code, reason = "it is only held")] OwnedSemaphorePermit);
 
     impl AsRef<[u8]> for Unread {
@@ -133,13 +188,28 @@ async fn hand_over(answer: Response, share: &Share) -> Result<Response, Response
         }
     }
 
-    if answer.body().size_hint().exact().is_none_or(|length| length <= SHORT as u64) {
-        return Ok(answer);
+    let mut answer = answer.await;
+    if answer.body().size_hint().exact().is_none() {
+        answer.extensions_mut().insert(connections::Streamed);
+        return answer;
     }
-    let (head, body) = answer.into_parts();
-    let json = to_bytes(body, usize::MAX).await.unwrap_or_default();
-    let permit = share.leave_unread(json.len()).map_err(|why| busy(&json, why))?;
-    Ok(Response::from_parts(head, Bytes::from_owner(Unread(json, permit)).into()))
+    let (mut head, body) = answer.into_parts();
+    head.headers.remove(header::CONTENT_LENGTH);
+    let mut json = to_bytes(body, usize::MAX).await.unwrap_or_default();
+    if ticket.has_verbatim()
+        && let Ok(mut message) = serde_json::from_slice::<Value>(&json)
+        && let Some(result) = message.get_mut("result")
+    {
+        *result = ticket.fill(result);
+        json = serde_json::to_vec(&message).unwrap_or_default().into();
+    }
+    if json.len() > SHORT {
+        match ticket.share.leave_unread(json.len()) {
+            Ok(permit) => json = Bytes::from_owner(Unread(json, permit)),
+            Err(why) => return busy(&json, why),
+        }
+    }
+    Response::from_parts(head, json.into())
 }
 
 fn busy(message: &[u8], why: &str) -> Response {

@@ -133,3 +133,47 @@ impl<'de> Visitor<'de> for FindId<'_> {
         Ok(())
     }
 }
+
+/// What a transport must know of a small message, beside passing it to rmcp.
+pub(super) enum Gist {
+    /// A request, and its id.
+    Request(Value),
+    Initialize,
+    /// The id of the request that is cancelled.
+    Cancellation(Value),
+    /// The id of a question, and its `result` or `error`.
+    Answer(Value, Result<Value, Value>),
+    Other,
+}
+
+impl Gist {
+    pub(super) fn of(message: &[u8]) -> Self {
+        #[derive(Deserialize)]
+        struct Envelope<'m> {
+            id: Option<Value>,
+            method: Option<String>,
+            #[serde(borrow)]
+            params: Option<&'m RawValue>,
+            result: Option<Value>,
+            error: Option<Value>,
+        }
+
+        let Ok(Envelope { id, method, params, result, error }) = serde_json::from_slice(message)
+        else {
+            return Self::Other;
+        };
+        match (method.as_deref(), id) {
+            (Some("initialize"), _) => Self::Initialize,
+            (Some("notifications/cancelled"), None) => {
+                let params = params.and_then(|it| serde_json::from_str::<Value>(it.get()).ok());
+                Self::Cancellation(params.unwrap_or_default()["requestId"].clone())
+            }
+            (Some(_), Some(id)) => Self::Request(id),
+            (None, Some(id)) => match error.map(Err).or(result.map(Ok)) {
+                Some(answer) => Self::Answer(id, answer),
+                None => Self::Other,
+            },
+            (_, None) => Self::Other,
+        }
+    }
+}

@@ -1,15 +1,30 @@
-//! MCP for agents. `handler` routes each call to `settings`, `requests` or `gateway`; `stdio` and
-//! `http` carry each `message`, and say who the agent is. `share` bounds what one agent holds.
+//! MCP for agents.
+//!
+//! `stdio` and `http` carry each `message`, and say who the agent is; `share` bounds what one agent
+//! holds. `handler` routes a message, as a `visit`: to `settings`, `requests` or a `gateway`'s `calls`
+//! and `relay`. Beside its answers an agent hears a message's `voice`, and its own `feed`.
 
 pub(crate) mod access;
 mod arguments;
-mod gateway;
+mod attend;
+mod calls;
+mod feed;
+pub(crate) mod gateway;
+mod greeting;
 mod handler;
 pub(crate) mod http;
 mod message;
+mod offer;
+mod relay;
 mod reply;
 mod requests;
 mod schema;
 mod settings;
 mod share;
 mod stdio;
+mod streaming;
+mod ticket;
+pub(crate) mod upkeep;
+mod visit;
+mod voice;
+mod waiting;

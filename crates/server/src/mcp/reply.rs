@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use pawl_protocol::model::OWN_ID;
-use rmcp::model::{CallToolResult, Tool};
+use rmcp::{
+    ErrorData,
+    model::{CallToolResult, Tool},
+};
 use serde_json::{Value, json};
 
 pub(super) use crate::refused::Refused;
@@ -21,6 +24,12 @@ impl From<Refused> for CallToolResult {
             object["message"] = json!(format!("{:.200}…", refusal.message()));
         }
         Self::structured_error(object)
+    }
+}
+
+impl From<Refused> for ErrorData {
+    fn from(Refused(refusal): Refused) -> Self {
+        Self::internal_error(refusal.to_string(), Some(json!(refusal)))
     }
 }
 

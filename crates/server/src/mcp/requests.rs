@@ -10,13 +10,11 @@ use serde_json::{Value, json};
 
 use super::{
     arguments::Arguments,
-    handler::Visit,
     reply::{Refused, Reply, add_if_it_fits, parameter, tool},
+    visit::Visit,
 };
 
 const MAX_WAIT_SECONDS: f64 = 60.0;
-/// Under a standing approval the outcome is near, and some clients give up after five seconds.
-const STANDING_WAIT: Duration = Duration::from_secs(3);
 const MERGED: &str = "This made no new request: it was merged into your earlier one with the same input, named in \
                       merged_into, and the two have one effect. A second effect takes a new request_id, after that one has ended. Of that request:";
 const REPEATS: &str =
@@ -50,26 +48,16 @@ impl Visit<'_> {
         Ok(self.gate.propose_or_merge(self.agent, &intent).await??)
     }
 
-    /// Answers a proposal when its request has ended, or `wait` is over.
-    pub(super) async fn answer(&self, proposed: Proposed, wait: Duration) -> Reply {
-        let Proposed { request, is_merged, .. } = proposed;
-        let wait = if request.status == Status::Approved && request.statement.quorum == 0 {
-            wait.max(STANDING_WAIT)
-        } else {
-            wait
-        };
-        let request = self.wait(request, wait).await?;
-        let is_error = !matches!(request.status, Status::Pending | Status::Approved | Status::Done);
-        self.tell(&request, is_merged, is_error).await
-    }
-
     pub(super) async fn get_request(&self, mut arguments: Arguments) -> Reply {
         let (id, seconds) = (arguments.need_text("id")?, arguments.seconds("wait_seconds")?);
         arguments.finish()?;
-        let request = self
-            .wait(self.own(&id).await?, Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS)))
-            .await?;
-        self.tell(&request, false, request.status == Status::Errored).await
+        let patience = Duration::from_secs_f64(seconds.min(MAX_WAIT_SECONDS));
+        let request = self.wait(self.own(&id).await?, patience, None).await?;
+        let reply = self.tell(&request, false, request.status == Status::Errored).await?;
+        if request.statement.kind == Kind::Call && !request.status.is_open() {
+            self.hand_over(&request).await;
+        }
+        Ok(reply)
     }
 
     pub(super) async fn withdraw_request(&self, mut arguments: Arguments) -> Reply {
@@ -88,21 +76,8 @@ impl Visit<'_> {
         Ok(found.ok_or_else(|| Reason::NotFound.because(message))?)
     }
 
-    async fn wait(&self, request: Request, patience: Duration) -> Result<Request, Refused> {
-        if patience.is_zero() || !request.status.is_waiting() {
-            return Ok(request);
-        }
-        let id = request.id.clone();
-        // Only the waiting is given up, never the request.
-        tokio::select! {
-            settled = self.gate.wait(&id, patience) => Ok(settled??),
-            () = self.stopping.cancelled() => Ok(request),
-            () = self.cancelled.cancelled() => Ok(request),
-        }
-    }
-
     /// Our account of the request comes first, and then whatever the upstream answered.
-    async fn tell(&self, request: &Request, is_merged: bool, is_error: bool) -> Reply {
+    pub(super) async fn tell(&self, request: &Request, is_merged: bool, is_error: bool) -> Reply {
         let url = self.links.request(self.gate.store(), &request.id).await;
         let summary = summary(request, is_merged, url);
         let mut reply = if is_error {
@@ -124,7 +99,7 @@ impl Visit<'_> {
         Ok(reply)
     }
 
-    async fn result(&self, id: &RequestId) -> Result<Option<Value>, Refused> {
+    pub(super) async fn result(&self, id: &RequestId) -> Result<Option<Value>, Refused> {
         let bulk = {
             let _turn = self.ticket.share.turn.lock().await;
             self.gate.result_bulk(id).await??
@@ -132,6 +107,15 @@ impl Visit<'_> {
         self.ticket.make_room_for_answer(self.gate, bulk).await;
         Ok(self.gate.result(id).await??)
     }
+}
+
+/// When its effect was last sent, if it was.
+pub(super) fn ran_at(request: &Request) -> Option<String> {
+    request
+        .timeline
+        .iter()
+        .rfind(|moment| moment.what == "claimed")
+        .map(|moment| moment.at.to_string())
 }
 
 fn summary(request: &Request, is_merged: bool, url: Option<String>) -> Value {
@@ -162,6 +146,9 @@ fn summary(request: &Request, is_merged: bool, url: Option<String>) -> Value {
     }
     if is_merged {
         summary["merged_into"] = json!(id);
+        if let Some(at) = ran_at(request) {
+            summary["ran_at"] = json!(at);
+        }
         summary["next"] = json!(format!("{MERGED} {}", summary["next"].as_str().unwrap_or(next)));
     }
     if let Some(reason) = &request.reason {

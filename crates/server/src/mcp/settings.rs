@@ -1,7 +1,5 @@
 //! `propose_SCENARIO` and `get_settings`, generated from the catalog.
 
-use std::time::Duration;
-
 use pawl_control::{Adapter, Field, Scalar, Values};
 use pawl_gate::{Intent, Refusal};
 use pawl_protocol::reason::Reason;
@@ -10,8 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::{
     arguments::{Arguments, free_name, invalid},
-    handler::Visit,
     reply::{Reply, fits, parameter, request_id_parameter, tool},
+    visit::Visit,
 };
 
 /// What `rationale` and `request_id` are called beside the scenario's fields.
@@ -83,7 +81,7 @@ impl Visit<'_> {
             values = values.with(field.name(), value);
         }
         let intent = Intent::values(adapter.scenario(), values).because(rationale);
-        self.answer(self.ask(intent, request_id).await?, Duration::ZERO).await
+        self.answer(self.ask(intent, request_id).await?).await
     }
 
     pub(super) async fn get_settings(&self, mut arguments: Arguments) -> Reply {

@@ -2,17 +2,24 @@
 //! and the connections to others. Only for room to parse large values do agents wait for each other.
 
 use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    collections::{BTreeSet, HashMap},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError, Weak,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
 };
 
 use pawl_gate::{Answer, Gate, Room};
-use pawl_protocol::bulk::Bulk;
-use pawl_protocol::reason::Reason;
-use serde_json::{Map, Value};
+use pawl_protocol::{bulk::Bulk, reason::Reason};
+use serde_json::Value;
 use tokio::sync::{self, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
 
-use super::message::{Lifted, MAX_MESSAGE};
+use super::{
+    message::MAX_MESSAGE,
+    ticket::Ticket,
+    voice::{Questions, Voice, severity},
+};
 
 /// Messages of one agent that are being answered.
 pub(super) const MAX_CALLS: usize = 256;
@@ -37,6 +44,14 @@ pub(super) struct Share {
     pub(super) listing: sync::Mutex<()>,
     /// It holds or waits for one of the process's rooms at a time.
     room: Arc<sync::Mutex<()>>,
+    pub(super) questions: Questions,
+    /// The upstreams that were not up in time for their instructions to be in its greeting.
+    pub(super) unintroduced: Mutex<BTreeSet<String>>,
+    /// Whether standard input has ended, which is how a client says that it has gone.
+    pub(super) gone: CancellationToken,
+    least_severity: AtomicUsize,
+    /// Its requests over HTTP, each under its client's session and its id.
+    under_way: Mutex<Vec<(String, Weak<Ticket>)>>,
 }
 
 impl Share {
@@ -49,6 +64,35 @@ impl Share {
             turn: sync::Mutex::default(),
             listing: sync::Mutex::default(),
             room: Arc::default(),
+            questions: Questions::default(),
+            unintroduced: Mutex::default(),
+            gone: CancellationToken::new(),
+            least_severity: AtomicUsize::new(0),
+            under_way: Mutex::default(),
+        }
+    }
+
+    pub(super) fn set_log_level(&self, level: &Value) {
+        self.least_severity.store(severity(level), Relaxed);
+    }
+
+    pub(super) fn wants_log(&self, message: &Value) -> bool {
+        severity(&message["level"]) >= self.least_severity.load(Relaxed)
+    }
+
+    /// Lets the request be [cancelled](Self::cancel) by this name.
+    pub(super) fn note_request(&self, name: String, ticket: &Arc<Ticket>) {
+        let mut under_way = lock(&self.under_way);
+        under_way.retain(|(_, ticket)| ticket.strong_count() > 0);
+        under_way.push((name, Arc::downgrade(ticket)));
+    }
+
+    /// Two clients that send no session can give one name to two requests. Then neither is cancelled.
+    pub(super) fn cancel(&self, name: &str) {
+        let under_way = lock(&self.under_way);
+        let named = under_way.iter().filter(|(other, _)| other == name);
+        if let [only] = &Vec::from_iter(named.filter_map(|(_, ticket)| ticket.upgrade()))[..] {
+            only.cancelled.cancel();
         }
     }
 
@@ -60,7 +104,7 @@ impl Share {
         })
     }
 
-    async fn make_room(&self, gate: &Gate, bulk: Bulk) -> Space {
+    pub(super) async fn make_room(&self, gate: &Gate, bulk: Bulk) -> Space {
         let own = self.room.clone().lock_owned().await;
         Space { _room: gate.make_room(bulk).await, _own: own }
     }
@@ -90,7 +134,7 @@ impl Shares {
     }
 
     /// A ticket for one more message of `agent`, unless too many are being answered.
-    pub(super) fn admit(&self, agent: &str) -> Answer<Ticket> {
+    pub(super) fn admit(&self, agent: &str, voice: Voice) -> Answer<Ticket> {
         let new = || Arc::new(Share::new(self.calls_of_each));
         let share = lock(&self.each).entry(agent.into()).or_insert_with(new).clone();
         let busy = |why: String| Reason::RateLimited.because(why).retry_after(1_000);
@@ -103,60 +147,10 @@ impl Shares {
         let common = self.calls_of_all.clone().try_acquire_owned().map_err(|_| {
             busy("agents' calls take all the connections that they may; try again shortly".into())
         })?;
-        Ok(Ticket::new(share, vec![own, common]))
+        Ok(Ticket::new(share, vec![own, common], voice))
     }
 }
 
-/// What one message holds of its agent's share, until it is answered.
-pub(super) struct Ticket {
-    pub(super) share: Arc<Share>,
-    places: Mutex<Vec<OwnedSemaphorePermit>>,
-    arguments: Mutex<Option<Lifted>>,
-    answer: Mutex<Option<Space>>,
-    relayed: Mutex<Room>,
-}
-
-impl Ticket {
-    pub(super) fn new(share: Arc<Share>, places: Vec<OwnedSemaphorePermit>) -> Self {
-        Self {
-            share,
-            places: places.into(),
-            arguments: Mutex::default(),
-            answer: Mutex::default(),
-            relayed: Mutex::default(),
-        }
-    }
-
-    /// Keeps a call's large arguments, and the permit under which they were read.
-    pub(super) fn keep(&self, arguments: Lifted, permit: Option<OwnedSemaphorePermit>) {
-        *lock(&self.arguments) = Some(arguments);
-        lock(&self.places).extend(permit);
-    }
-
-    /// The large arguments that it keeps, parsed once there is room for them.
-    pub(super) async fn arguments(
-        &self,
-        gate: &Gate,
-    ) -> Answer<Option<(Map<String, Value>, Space)>> {
-        let Some(lifted) = lock(&self.arguments).take() else { return Ok(None) };
-        let space = self.share.make_room(gate, lifted.bulk()?).await;
-        Ok(Some((lifted.parse()?, space)))
-    }
-
-    /// Holds the room of an upstream's result until the answer is written.
-    pub(super) fn hold_for_answer(&self, room: Room) {
-        *lock(&self.relayed) = room;
-    }
-
-    /// Waits for room for a large result, and holds that until the answer is written.
-    pub(super) async fn make_room_for_answer(&self, gate: &Gate, bulk: Bulk) {
-        if !bulk.is_small() {
-            let space = self.share.make_room(gate, bulk).await;
-            *lock(&self.answer) = Some(space);
-        }
-    }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -8,23 +8,27 @@ use std::{
 
 use pawl_gate::Agent;
 use rmcp::{
-    RoleServer,
-    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
-    service::serve_server_with_ct,
+    ErrorData, RoleServer, ServerHandler, Service,
+    model::{
+        ClientJsonRpcMessage, ClientNotification, ClientRequest, CustomResult, ProtocolVersion,
+        ServerConfig, ServerJsonRpcMessage, ServerResult,
+    },
+    service::{NotificationContext, RequestContext, serve_server_with_ct},
     transport::Transport,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
     runtime::Handle,
-    sync::{Mutex, OwnedSemaphorePermit, mpsc},
-    time::Instant,
+    sync::{Mutex, mpsc},
 };
 
 use super::{
-    gateway::LIST_PATIENCE,
+    feed::Feed,
     handler::Handler,
-    message::{INVALID_REQUEST, MAX_MESSAGE, PARSE_ERROR, TOO_LONG, error_for, lift},
-    share::{MAX_CALLS, SHORT, Share, Ticket},
+    message::{Gist, INVALID_REQUEST, MAX_MESSAGE, PARSE_ERROR, TOO_LONG, error_for, lift},
+    share::{MAX_CALLS, SHORT, Share},
+    ticket::Ticket,
+    voice::{Line, Voice},
 };
 use crate::Server;
 
@@ -33,36 +37,61 @@ impl Server {
     /// Nothing else may write to standard output meanwhile.
     pub async fn stdio(self, agent: Agent, shutdown: impl Future<Output = ()>) {
         let (lines, writer) = Lines::start();
-        let (handler, began) = (Handler::new(&self, Some(agent)), Instant::now());
-        let mut warm_up = tokio::spawn(
-            self.stopping.clone().run_until_cancelled_owned(Handler::warm_up(self.gate.clone())),
-        );
+        let whose = (agent.name(), self.gate.policy());
+        let mut feed = Feed::new((&self.gate, &self.stopping), whose, lines.share.clone(), true);
+        let handler = Handler::new(&self, Some(agent));
+        handler.keep_upstreams();
         let serve = async {
             // A handshake that goes wrong can be tried again.
             while !(self.stopping.is_cancelled() || lines.has_ended().await) {
-                let Ok(service) = serve_server_with_ct(
-                    handler.clone(),
-                    lines.clone(),
-                    self.stopping.child_token(),
-                )
-                .await
-                else {
+                let (service, stop) = (Verbatim(handler.clone()), self.stopping.child_token());
+                let Ok(service) = serve_server_with_ct(service, lines.clone(), stop).await else {
                     continue;
                 };
-                let (peer, mut served) =
-                    (service.peer().clone(), std::pin::pin!(service.waiting()));
+                // Later versions of MCP have the client ask for its feed.
+                let is_fed = (service.peer().peer_info())
+                    .is_some_and(|it| it.protocol_version < ProtocolVersion::V_2026_07_28);
+                let mut served = std::pin::pin!(service.waiting());
                 tokio::select! {
-                    _ = &mut served => break,
-                    // The agent's first list may have lacked an upstream that was slow to start.
-                    _ = &mut warm_up => if began.elapsed() >= LIST_PATIENCE { drop(peer.notify_tool_list_changed().await) },
+                    _ = &mut served => {}
+                    () = lines.feed(&mut feed), if is_fed => drop(served.await),
                 }
-                drop(served.await);
                 break;
             }
         };
         self.run(serve, shutdown).await;
         drop(lines.outgoing.send(None).await);
         drop(tokio::task::spawn_blocking(move || writer.join()).await);
+    }
+}
+
+/// The handler, with the results that it [kept from rmcp](Ticket::answer_verbatim) put in.
+struct Verbatim(Handler);
+
+impl Service<RoleServer> for Verbatim {
+    async fn handle_request(
+        &self,
+        request: ClientRequest,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ServerResult, ErrorData> {
+        let ticket = context.extensions.get::<Arc<Ticket>>().cloned();
+        let result = self.0.handle_request(request, context).await?;
+        Ok(match ticket.filter(|ticket| ticket.has_verbatim()) {
+            Some(ticket) => ServerResult::CustomResult(CustomResult(ticket.fill(&json!(result)))),
+            None => result,
+        })
+    }
+
+    async fn handle_notification(
+        &self,
+        notification: ClientNotification,
+        context: NotificationContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.0.handle_notification(notification, context).await
+    }
+
+    fn get_info(&self) -> ServerConfig {
+        ServerHandler::get_info(&self.0)
     }
 }
 
@@ -75,9 +104,6 @@ struct Lines {
     share: Arc<Share>,
 }
 
-/// A line to write. A long one counts against the agent's share until then.
-type Line = (String, Option<OwnedSemaphorePermit>);
-
 impl Lines {
     fn start() -> (Self, thread::JoinHandle<()>) {
         let ((messages, incoming), (outgoing, mut replies)) =
@@ -86,7 +112,8 @@ impl Lines {
         let (errors, its_share, runtime) = (outgoing.clone(), share.clone(), Handle::current());
         thread::spawn(move || {
             let _runtime = runtime.enter();
-            listen(&messages, &errors, &its_share)
+            listen(&messages, &errors, &its_share);
+            its_share.gone.cancel();
         });
         let writer = thread::spawn(move || {
             while let Some(Some((line, _unread))) = replies.blocking_recv()
@@ -94,6 +121,12 @@ impl Lines {
             {}
         });
         (Self { incoming: Arc::new(Mutex::new(incoming)), outgoing, share }, writer)
+    }
+
+    async fn feed(&self, feed: &mut Feed) {
+        while let Some(notification) = feed.next().await
+            && self.outgoing.send(Some((format!("{notification}\n"), None))).await.is_ok()
+        {}
     }
 
     async fn has_ended(&self) -> bool {
@@ -145,7 +178,7 @@ fn listen(
         let line = read_line(&mut io::stdin().lock()).ok()??;
         let place = runtime.block_on(share.calls.clone().acquire_owned()).ok()?;
         let reply = runtime.block_on(outgoing.reserve()).ok()?;
-        let ticket = Ticket::new(share.clone(), vec![place]);
+        let ticket = Ticket::new(share.clone(), vec![place], Voice::new(outgoing.clone()));
         match parse(&line, &ticket) {
             Ok(None) => {}
             Ok(Some(mut message)) => {
@@ -167,7 +200,7 @@ fn read_line(input: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
     Ok((!line.is_empty()).then_some(line))
 }
 
-/// The message on a line that is not blank, or else the error to answer it with. Its large
+/// The message on a line, if it is one for rmcp, or else the error to answer it with. Its large
 /// arguments go to the ticket.
 fn parse(line: &[u8], ticket: &Ticket) -> Result<Option<ClientJsonRpcMessage>, Value> {
     let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii();
@@ -178,7 +211,13 @@ fn parse(line: &[u8], ticket: &Ticket) -> Result<Option<ClientJsonRpcMessage>, V
         return Ok(None);
     }
     let parsed = match lift(text)? {
-        None => serde_json::from_slice(text),
+        None => match Gist::of(text) {
+            Gist::Answer(id, answer) => {
+                ticket.share.questions.answer(&id, answer);
+                return Ok(None);
+            }
+            _ => serde_json::from_slice(text),
+        },
         Some((rest, arguments)) => {
             let permit = ticket.share.long.clone().acquire_many_owned(text.len() as u32);
             ticket.keep(arguments, Handle::current().block_on(permit).ok());

@@ -16,10 +16,13 @@ use tokio::time::timeout;
 
 use super::{
     RESPITE,
-    connection::{Connection, Fault, Listener},
+    connection::Connection,
+    ending::{self, Running},
+    fault::Fault,
     porch::Porch,
     post::Poster,
     screen::{self, MAX_MESSAGE},
+    switchboard::{Listener, Switchboard},
 };
 use crate::{
     Program,
@@ -78,28 +81,42 @@ impl Address {
         }
     }
 
-    pub(super) async fn open(&self) -> Result<Connection, String> {
-        let declined = match self.open_with(ClientLifecycleMode::Initialize).await {
+    pub(super) async fn open(
+        &self,
+        switchboard: impl Fn() -> Switchboard,
+    ) -> Result<Connection, String> {
+        let open_with = |lifecycle| self.open_with(lifecycle, Porch::new(switchboard()));
+        let declined = match open_with(ClientLifecycleMode::Initialize).await {
             Ok(connection) => return Ok(connection),
             Err(Unopened::Failed(why)) => return Err(why),
             Err(Unopened::Declined(why)) => why,
         };
         let preferred_versions = vec![ProtocolVersion::V_2026_07_28];
-        self.open_with(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|_| {
+        open_with(ClientLifecycleMode::Discover { preferred_versions }).await.map_err(|_| {
             let declined = self.blank(&declined);
             format!("it turned down each version of MCP that is known here: {declined:.300}")
         })
     }
 
-    async fn open_with(&self, lifecycle: ClientLifecycleMode) -> Result<Connection, Unopened> {
+    async fn open_with(
+        &self,
+        lifecycle: ClientLifecycleMode,
+        porch: Porch,
+    ) -> Result<Connection, Unopened> {
         match self {
-            Self::Command(program) => start(program, lifecycle).await,
-            Self::Url(url, headers) => connect(url, headers, lifecycle).await,
+            Self::Command(program) => start(program, lifecycle, porch).await,
+            Self::Url(url, headers) => connect(url, headers, lifecycle, porch).await,
         }
     }
 }
 
-async fn start(program: &Program, lifecycle: ClientLifecycleMode) -> Result<Connection, Unopened> {
+async fn start(
+    program: &Program,
+    lifecycle: ClientLifecycleMode,
+    porch: Porch,
+) -> Result<Connection, Unopened> {
+    // The server before it may still hold a file or a port.
+    ending::all_over().await;
     let name = program.name();
     let failed = |why| Unopened::Failed(format!("{name} could not be started: {why}"));
     let mut child = program
@@ -115,11 +132,12 @@ async fn start(program: &Program, lifecycle: ClientLifecycleMode) -> Result<Conn
         capture_tail(stderr, &mut kept).await;
         kept
     });
-    let porch = Porch::default();
     let transport = AsyncRwTransport::new_client(screen::lines(output, porch.clone()), input)
         .with_max_line_length(MAX_MESSAGE);
-    match serve_client_with_lifecycle(Listener::default(), transport, lifecycle).await {
-        Ok(service) => Ok(Connection::new(service, porch, Some((group, child))).await),
+    match serve_client_with_lifecycle(Listener(porch.clone()), transport, lifecycle).await {
+        Ok(service) => {
+            Ok(Connection::new(Running { service, process: Some((group, child)) }, porch).await)
+        }
         Err(ClientInitializeError::JsonRpcError(error)) => {
             Err(Unopened::Declined(error.message.into()))
         }
@@ -136,6 +154,7 @@ async fn connect(
     url: &Url,
     headers: &SecretHeaders,
     lifecycle: ClientLifecycleMode,
+    porch: Porch,
 ) -> Result<Connection, Unopened> {
     let client = plain_client([url])
         .default_headers(headers.read().map_err(Unopened::Failed)?)
@@ -149,12 +168,13 @@ async fn connect(
         .max_concurrent_requests(MAX_POSTS)
         .max_json_response_size(MAX_MESSAGE)
         .max_sse_event_size(MAX_MESSAGE);
-    let porch = Porch::default();
     let transport =
         StreamableHttpClientTransport::with_client(Poster(client, porch.clone()), config);
     // A transport's own error can quote the URL's query or a response, so it is not passed on.
-    let cause = match serve_client_with_lifecycle(Listener::default(), transport, lifecycle).await {
-        Ok(service) => return Ok(Connection::new(service, porch, None).await),
+    let cause = match serve_client_with_lifecycle(Listener(porch.clone()), transport, lifecycle)
+        .await
+    {
+        Ok(service) => return Ok(Connection::new(Running { service, process: None }, porch).await),
         Err(ClientInitializeError::JsonRpcError(error)) => {
             return Err(Unopened::Declined(error.message.into()));
         }

@@ -1,8 +1,8 @@
-//! One session with an upstream. Nothing is sent twice on it, and no answer comes from a cache.
+//! One connection to an upstream. Nothing is sent twice on it, and no answer comes from a cache.
 
 use std::{
     sync::{
-        Arc, Mutex, MutexGuard, PoisonError,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -10,19 +10,25 @@ use std::{
 
 use pawl_gate::Room;
 use rmcp::{
-    ClientHandler, RoleClient, ServiceError,
-    model::{CallToolResult, ServerResult},
-    service::{ClientCacheConfig, NotificationContext, PeerRequestOptions, RunningService},
-    transport::{DynamicTransportError, streamable_http_client::StreamableHttpError},
+    Peer, RoleClient, ServiceError,
+    model::{ClientRequest, RequestId},
+    service::{ClientCacheConfig, PeerRequestOptions},
 };
 use serde_json::{Value, json};
-use tokio::{process::Child, time::timeout};
+use tokio::{runtime::Handle, sync::OwnedSemaphorePermit, time::timeout};
 
-use super::{RESPITE, parcel::Parcel, porch::Porch, screen};
-use crate::program::Group;
+use super::{
+    RESPITE, ending::Running, fault::Fault, lock, porch::Porch, result, switchboard::Party,
+};
+
+/// A list of tools may have this many pages.
+const MAX_PAGES: usize = 100;
+
+static NUMBERS: AtomicU64 = AtomicU64::new(1);
 
 pub(super) struct Connection {
-    service: RunningService<RoleClient, Listener>,
+    pub(super) number: u64,
+    peer: Peer<RoleClient>,
     porch: Porch,
     /// The last list, and how often the server had said that its list changed when that was asked for.
     tools: Mutex<Option<(Arc<[Value]>, u64)>>,
@@ -30,117 +36,57 @@ pub(super) struct Connection {
     spoilt: AtomicBool,
     /// A passed call timed out, so the server may be hung, or that tool only slow.
     is_doubted: AtomicBool,
-    _process: Option<(Group, Child)>,
+    running: Option<Running>,
+    place: Option<OwnedSemaphorePermit>,
 }
 
-/// Counts the server's notices that its list of tools has changed.
-#[derive(Default)]
-pub(super) struct Listener(AtomicU64);
-
-impl ClientHandler for Listener {
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.0.fetch_add(1, Relaxed);
-    }
-}
-
-/// Why there is no result.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Fault {
-    /// A protocol error, in the server's words.
-    #[error("{0}")]
-    Refused(String),
-    /// `is_error` is what the reply said of itself, if that could be read.
-    #[error("the upstream answered, but its reply has more than {limit}, and was not kept")]
-    TooLarge { limit: &'static str, is_error: Option<bool> },
-    #[error("the upstream wanted more input, or began a task, and neither is supported")]
-    Unsupported,
-    #[error("the upstream answered 404 Not Found, as it does once it has forgotten the session")]
-    SessionEnded,
-    /// So it was not sent.
-    #[error("no connection to the upstream could be made")]
-    Unreached,
-    #[error("the upstream answered with the HTTP status {0}")]
-    Status(u16),
-    #[error("the upstream gave no answer within {0:?}")]
-    Silent(Duration),
-    #[error("the upstream's answer is not what MCP has for it")]
-    Unreadable,
-    #[error("the connection to the upstream was lost during the call")]
-    Lost,
-}
-
-impl Fault {
-    fn of(error: ServiceError) -> Self {
-        match error {
-            ServiceError::McpError(error) => match screen::stood_in_for(&error) {
-                Some(too_large) => too_large,
-                // These two are how MCP libraries report a closed connection and a timeout further on.
-                None if matches!(error.code.0, -32000 | -32001) => Self::Lost,
-                None => Self::Refused(error.message.into()),
-            },
-            ServiceError::Timeout { timeout } => Self::Silent(timeout),
-            ServiceError::ResponseTooLarge { .. } => screen::TOO_LONG,
-            ServiceError::TransportSend(error) => Self::of_transport(&error),
-            ServiceError::UnexpectedResponse | ServiceError::ResponseDecode { .. } => {
-                Self::Unreadable
-            }
-            _ => Self::Lost,
+impl Drop for Connection {
+    fn drop(&mut self) {
+        // A server that may still be at an effect gets no time to finish that.
+        let may_linger = |running: &Running| {
+            running.process.is_none() || !self.porch.switchboard().has_lost_an_effect()
+        };
+        if let Some(running) = self.running.take().filter(may_linger) {
+            running.end();
         }
-    }
-
-    pub(super) fn of_transport(error: &DynamicTransportError) -> Self {
-        match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
-            Some(StreamableHttpError::SessionExpired) => Self::SessionEnded,
-            Some(StreamableHttpError::Client(error)) if error.is_connect() => Self::Unreached,
-            Some(StreamableHttpError::HttpStatus(error)) => Self::Status(error.status),
-            Some(StreamableHttpError::AuthRequired(_)) => Self::Status(401),
-            Some(StreamableHttpError::InsufficientScope(_)) => Self::Status(403),
-            Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => screen::TOO_LONG,
-            Some(
-                StreamableHttpError::Deserialize(_)
-                | StreamableHttpError::UnexpectedContentType(_)
-                | StreamableHttpError::UnexpectedServerResponse(_),
-            ) => Self::Unreadable,
-            _ => Self::Lost,
-        }
-    }
-
-    /// Whether the session is still good for other calls.
-    fn is_answer(&self) -> bool {
-        matches!(
-            self,
-            Self::Refused(_) | Self::TooLarge { .. } | Self::Unsupported | Self::Status(413 | 429)
-        )
     }
 }
 
 impl Connection {
-    pub(super) async fn new(
-        service: RunningService<RoleClient, Listener>,
-        porch: Porch,
-        process: Option<(Group, Child)>,
-    ) -> Self {
+    pub(super) async fn new(running: Running, porch: Porch) -> Self {
+        let peer = running.service.peer().clone();
         // Otherwise a list is served again for as long as the server's `ttlMs` says, and after an error.
-        service.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
+        peer.set_response_cache_config(ClientCacheConfig::disabled()).await;
         Self {
-            service,
+            number: NUMBERS.fetch_add(1, Relaxed),
+            peer,
             porch,
             tools: Mutex::default(),
             spoilt: AtomicBool::new(false),
             is_doubted: AtomicBool::new(false),
-            _process: process,
+            running: Some(running),
+            place: None,
         }
     }
 
+    /// Keeps its place among the sessions that may be open.
+    pub(super) fn holding(mut self, place: Option<OwnedSemaphorePermit>) -> Self {
+        self.place = place;
+        self
+    }
+
+    pub(super) fn instructions(&self) -> Option<String> {
+        self.peer.peer_info()?.instructions.clone()
+    }
+
     pub(super) fn is_usable(&self) -> bool {
-        !self.spoilt.load(Relaxed)
-            && !self.service.is_closed()
-            && !self.service.peer().is_transport_closed()
+        !self.spoilt.load(Relaxed) && !self.peer.is_transport_closed()
     }
 
     /// Whether it is usable, after asking a server that is in doubt for its tools.
     pub(super) async fn prove_usable(&self, patience: Duration) -> bool {
-        if self.is_usable() && self.is_doubted.load(Relaxed) && self.list(patience).await.is_ok() {
+        if self.is_usable() && self.is_doubted.load(Relaxed) {
+            drop(self.list(patience).await);
             self.is_doubted.store(false, Relaxed);
         }
         self.is_usable()
@@ -148,56 +94,101 @@ impl Connection {
 
     /// The last list, unless the server has said since that it changed.
     pub(super) fn known_tools(&self) -> Option<Arc<[Value]>> {
-        let (tools, changes) = self.tools().clone()?;
-        (changes == self.changes()).then_some(tools)
+        let (tools, changes) = lock(&self.tools).clone()?;
+        (changes == self.porch.switchboard().tool_changes()).then_some(tools)
     }
 
     pub(super) fn last_tools(&self) -> Arc<[Value]> {
-        self.tools().as_ref().map(|(tools, _)| tools.clone()).unwrap_or_default()
+        lock(&self.tools).as_ref().map(|(tools, _)| tools.clone()).unwrap_or_default()
     }
 
     pub(super) async fn list(&self, patience: Duration) -> Result<Arc<[Value]>, Fault> {
-        let changes = self.changes();
-        let listed = ask(self.service.list_all_tools(), patience)
-            .await
-            .inspect_err(|fault| self.note(fault))?;
-        let tools = Arc::from_iter(listed.iter().map(|tool| json!(tool)));
-        *self.tools() = Some((tools.clone(), changes));
+        let changes = self.porch.switchboard().tool_changes();
+        let listed = timeout(patience, self.read_pages(patience)).await;
+        let listed = listed.unwrap_or(Err(Fault::Silent(patience)));
+        let tools = Arc::<[Value]>::from(listed.inspect_err(|fault| self.note(fault))?);
+        *lock(&self.tools) = Some((tools.clone(), changes));
         Ok(tools)
     }
 
-    /// rmcp's `call_tool` would send it again, with whatever further input the server asks for.
-    pub(super) async fn call(
+    async fn read_pages(&self, patience: Duration) -> Result<Vec<Value>, Fault> {
+        let (mut tools, mut params) = (Vec::new(), json!({}));
+        for _ in 0..MAX_PAGES {
+            let (page, _room) =
+                match self.ask("tools/list", &params, &Party::Listing, patience).await {
+                    // It has only resources or prompts.
+                    Err(Fault::Refused(error)) if error["code"] == -32601 => return Ok(tools),
+                    page => page?,
+                };
+            let mut page = result::complete(page)?;
+            if let Value::Array(listed) = page["tools"].take() {
+                tools.extend(listed.into_iter().filter_map(result::tool));
+            }
+            match page["nextCursor"].as_str() {
+                Some(cursor) if !cursor.is_empty() => params = json!({ "cursor": cursor }),
+                _ => return Ok(tools),
+            }
+        }
+        Err(Fault::Unkept { flaw: "has more than 100 pages", is_error: None })
+    }
+
+    pub(super) async fn ask(
         &self,
-        tool: &str,
-        parcel: Parcel,
+        method: &str,
+        params: &Value,
+        party: &Party,
         patience: Duration,
     ) -> Result<(Value, Room), Fault> {
-        let is_effect = parcel.is_effect();
-        let call = parcel.into_call_of(tool);
-        let request = async {
-            // At this timeout rmcp tells the server to stop, so it must come before our own.
-            let options = PeerRequestOptions::with_timeout(patience);
-            let sent = self.service.send_cancellable_request(call, options).await?;
-            let seat = self.porch.seat(sent.id.clone());
-            Ok((sent.await_response().await?, seat.leave()))
-        };
-        let answer = ask(request, patience.saturating_add(RESPITE)).await;
-        match &answer {
+        let request = serde_json::from_value(json!({ "method": method, "params": params }));
+        self.request(request.map_err(|_| Fault::Unsupported)?, party.clone(), patience).await
+    }
+
+    /// rmcp's own methods would send it again, with whatever further input the server asks for.
+    pub(super) async fn request(
+        &self,
+        request: ClientRequest,
+        party: Party,
+        patience: Duration,
+    ) -> Result<(Value, Room), Fault> {
+        let is_effect = matches!(party, Party::Effect(_));
+        // At its timeout rmcp tells the server to stop, so that must come before our own.
+        let answer = timeout(patience.saturating_add(RESPITE), self.send(request, party, patience));
+        let mut answer = answer.await.unwrap_or(Err(Fault::Silent(patience)));
+        match &mut answer {
+            Err(Fault::Refused(error)) => self.porch.switchboard().blank_secrets(error),
             // Calls that wait for approval may need the session's state. But an effect must be stopped.
             Err(Fault::Silent(_)) if !is_effect => self.is_doubted.store(true, Relaxed),
             Err(fault) => self.note(fault),
             Ok(_) => {}
         }
-        let (result, room) = answer?;
-        match result {
-            ServerResult::CallToolResult(result) => Ok((into_json(result), room)),
-            ServerResult::InputRequiredResult(_) | ServerResult::CreateTaskResult(_) => {
-                Err(Fault::Unsupported)
+        answer
+    }
+
+    async fn send(
+        &self,
+        request: ClientRequest,
+        party: Party,
+        patience: Duration,
+    ) -> Result<(Value, Room), Fault> {
+        let is_effect = matches!(party, Party::Effect(_));
+        let door = self.porch.door().await;
+        let options = PeerRequestOptions::with_timeout(patience);
+        let sent = self.peer.send_cancellable_request(request, options).await.map_err(Fault::of)?;
+        let seat = door.seat(&sent.id, json!(sent.progress_token), party);
+        let mut cancellation = Cancellation(&self.peer, (!is_effect).then(|| sent.id.clone()));
+        let outcome = sent.await_response().await;
+        cancellation.1 = None;
+        let answer = match outcome {
+            Ok(_) => seat.reply().unwrap_or(Err(Fault::Unreadable)),
+            Err(error @ ServiceError::McpError(_)) => {
+                seat.reply().unwrap_or_else(|| Err(Fault::of(error)))
             }
-            other if says_nothing(&other) => Ok((json!({ "content": [] }), room)),
-            _ => Err(Fault::Unreadable),
+            Err(error) => Err(Fault::of(error)),
+        };
+        if answer.as_ref().err().is_none_or(Fault::is_answer) {
+            seat.settle();
         }
+        answer
     }
 
     fn note(&self, fault: &Fault) {
@@ -205,43 +196,18 @@ impl Connection {
             self.spoilt.store(true, Relaxed);
         }
     }
-
-    fn changes(&self) -> u64 {
-        self.service.service().0.load(Relaxed)
-    }
-
-    fn tools(&self) -> MutexGuard<'_, Option<(Arc<[Value]>, u64)>> {
-        self.tools.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
-async fn ask<T>(
-    request: impl Future<Output = Result<T, ServiceError>>,
-    patience: Duration,
-) -> Result<T, Fault> {
-    match timeout(patience, request).await {
-        Ok(answer) => answer.map_err(Fault::of),
-        Err(_) => Err(Fault::Silent(patience)),
-    }
-}
+/// Tells the server to stop, if it is dropped with a request's id.
+struct Cancellation<'a>(&'a Peer<RoleClient>, Option<RequestId>);
 
-/// Some servers answer a call that has nothing to report with no content at all.
-fn says_nothing(result: &ServerResult) -> bool {
-    match result {
-        ServerResult::EmptyResult(_) | ServerResult::TaskAckResult(_) => true,
-        ServerResult::CustomResult(custom) => {
-            custom.0.as_object().is_some_and(|it| it.keys().all(|key| key == "_meta"))
+impl Drop for Cancellation<'_> {
+    fn drop(&mut self) {
+        let (Some(id), Ok(runtime)) = (self.1.take(), Handle::try_current()) else { return };
+        let notice = json!({ "method": "notifications/cancelled", "params": { "requestId": id } });
+        if let Ok(notice) = serde_json::from_value(notice) {
+            let peer = self.0.clone();
+            runtime.spawn(async move { drop(peer.send_notification(notice).await) });
         }
-        _ => false,
     }
-}
-
-/// Structured content can be large, so it is moved and not copied.
-fn into_json(mut result: CallToolResult) -> Value {
-    let structured = result.structured_content.take();
-    let mut json = json!(result);
-    if let Some(structured) = structured {
-        json["structuredContent"] = structured;
-    }
-    json
 }

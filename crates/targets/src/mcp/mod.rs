@@ -1,28 +1,38 @@
 //! A target that is another MCP server.
 //!
-//! `address` opens a `connection`. Calls go in a `parcel`, and replies pass the `screen`, the
-//! `porch` and, over HTTP, `post`. `tool` is the executor.
+//! A `session` has its `address` open a `connection`, and `ending` closes that. Calls go in a
+//! `parcel`. What comes back passes the `screen`, the `porch` and, over HTTP, `post`: a reply is
+//! read by `result`, and the rest by the `switchboard`. `tool` is the executor.
 
 mod address;
 mod connection;
+mod ending;
+mod fault;
 mod parcel;
 mod porch;
 mod post;
+mod result;
 mod screen;
+mod session;
+mod subscriptions;
+mod switchboard;
 mod tool;
 
-use std::{borrow::Cow, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fmt,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use address::Address;
-use connection::{Connection, Fault};
-use parcel::Parcel;
-use pawl_control::{Cause, Digest};
-use pawl_gate::Room;
-use serde_json::{Map, Value, json};
-use tokio::{
-    sync::{Mutex, Semaphore},
-    time::{Instant, timeout},
-};
+pub use fault::Unanswered;
+use pawl_control::Digest;
+use serde_json::{Value, json};
+pub use session::Session;
+use session::State;
+pub use switchboard::{Caller, Heard, Notice, Question};
+use tokio::sync::Semaphore;
 pub use tool::UpstreamTool;
 
 use crate::{
@@ -35,11 +45,14 @@ use crate::{
 const STARTUP: Duration = Duration::from_secs(60);
 /// After a start that failed, callers get the same error for this long.
 const RESPITE: Duration = Duration::from_secs(1);
-/// How many sessions may be open for one call each, beside the one that agents use.
+/// How many sessions may be open for one call each, beside those that agents use.
 const FRESH_SESSIONS: usize = 4;
+/// How many sessions of a stateful server may be open, and for how long each may lie unused.
+const MAX_SESSIONS: usize = 32;
+const MAX_IDLE: Duration = Duration::from_secs(60 * 60);
 
 /// An MCP server that is started on first use, and again after it dies or hangs. Cheap to
-/// clone; a server that it started is killed when the last clone goes.
+/// clone; a server that it started is ended when the last clone goes.
 ///
 /// Tools and results are MCP's own JSON. Nothing that the server says of itself is trusted.
 #[derive(Clone)]
@@ -47,34 +60,29 @@ const FRESH_SESSIONS: usize = 4;
 pub struct Upstream {
     address: Address,
     timeout: Duration,
-    slot: Arc<Mutex<Slot>>,
-    fresh_sessions: Arc<Semaphore>,
+    is_stateful: bool,
+    /// The methods by which the server may ask an agent.
+    questions: BTreeSet<&'static str>,
+    sessions: Arc<Sessions>,
 }
 
-#[derive(Default)]
-enum Slot {
-    #[default]
-    Empty,
-    Open(Arc<Connection>),
-    Failed(Instant, String),
-}
-
-/// Why an upstream gave no answer.
-#[doc(hidden)]
-#[derive(Debug, thiserror::Error)]
-pub enum Unanswered {
-    /// It did not start. The words may quote its error output, so they are for the operator.
-    #[error("{0}")]
-    Unstarted(String),
-    /// The words are our own.
-    #[error("{0}")]
-    Lost(String),
+struct Sessions {
+    common: Arc<State>,
+    /// By agent, for a stateful server.
+    own: Mutex<HashMap<String, Arc<State>>>,
+    open: Arc<Semaphore>,
+    fresh: Arc<Semaphore>,
 }
 
 impl Upstream {
     fn at(address: Address, timeout: Duration) -> Self {
-        let fresh_sessions = Arc::new(Semaphore::new(FRESH_SESSIONS));
-        Self { address, timeout, slot: Arc::default(), fresh_sessions }
+        let sessions = Arc::new(Sessions {
+            common: Arc::default(),
+            own: Mutex::default(),
+            open: Arc::new(Semaphore::new(MAX_SESSIONS)),
+            fresh: Arc::new(Semaphore::new(FRESH_SESSIONS)),
+        });
+        Self { address, timeout, is_stateful: false, questions: BTreeSet::new(), sessions }
     }
 
     /// A server that speaks on its standard input and output. Each call gets the program's timeout.
@@ -101,28 +109,46 @@ impl Upstream {
         Self { timeout, ..self }
     }
 
+    /// Gives each agent of a gateway a session of its own, and sends its calls on no other. At most 32
+    /// are open, and one that lies unused for an hour is ended.
+    pub fn stateful(self) -> Self {
+        Self { is_stateful: true, ..self }
+    }
+
     /// An executor for one of its tools. It is contained: a call that gets no answer is unknown.
     ///
     /// A call is sent on the session of the process that it was proposed in, for as long as that
     /// process runs a dispatcher. After that it gets a new session of its own.
     pub fn tool(&self, name: impl Into<String>) -> UpstreamTool {
-        UpstreamTool::new(self.clone(), name.into())
+        UpstreamTool::new(self.common(), name.into())
+    }
+}
+
+/// For the gateway.
+#[doc(hidden)]
+impl Upstream {
+    /// Lets the server ask agents by this method of MCP.
+    pub fn asking(mut self, method: &'static str) -> Self {
+        self.questions.insert(method);
+        self
+    }
+
+    /// Whether each agent has a session of its own.
+    pub fn is_stateful(&self) -> bool {
+        self.is_stateful
     }
 
     /// A digest of where it is and how it is reached, for a policy's settings.
-    #[doc(hidden)]
     pub fn fingerprint(&self) -> Digest {
-        Digest::of_json(&self.address.settings())
+        Digest::of_json(&self.settings())
     }
 
     /// How long a call may take.
-    #[doc(hidden)]
     pub fn patience(&self) -> Duration {
         self.timeout
     }
 
-    /// Goes on with the session of `earlier`, if that is the same server.
-    #[doc(hidden)]
+    /// Goes on with the sessions of `earlier`, if that is the same server.
     pub fn continuing(self, earlier: &Self) -> Self {
         match self.fingerprint() == earlier.fingerprint() {
             true => Self { timeout: self.timeout, ..earlier.clone() },
@@ -130,137 +156,70 @@ impl Upstream {
         }
     }
 
-    /// Its tools, as it last listed them, or with `afresh` as it lists them now.
-    #[doc(hidden)]
-    pub async fn tools(&self, afresh: bool) -> Result<Arc<[Value]>, Unanswered> {
-        let connection = self.connection().await?;
-        match connection.known_tools().filter(|_| !afresh) {
-            Some(tools) => Ok(tools),
-            None => self.list().await.map(|(_, tools)| tools),
-        }
+    /// Whether the two have the same sessions.
+    pub fn continues(&self, earlier: &Self) -> bool {
+        Arc::ptr_eq(&self.sessions, &earlier.sessions)
     }
 
-    /// Calls a tool at once, with no gate, and gives its result. Only for tools that have no
-    /// effect: if the server has forgotten the session, the call is made again on a new one.
-    ///
-    /// `room` is dropped as soon as the arguments have become text. The result comes with its own.
-    #[doc(hidden)]
-    pub async fn call(
-        &self,
-        tool: &str,
-        arguments: Map<String, Value>,
-        room: impl Send + Sync + 'static,
-    ) -> Result<(Value, Room), Unanswered> {
-        let connection = self.connection().await?;
-        let parcel = self.pack(&connection, tool, Cow::Owned(arguments)).holding(room);
-        let again = matches!(self.address, Address::Url(..)).then(|| parcel.clone());
-        let mut answer = self.send(&connection, tool, parcel).await;
-        if let (Err(Fault::SessionEnded), Some(parcel)) = (&answer, again) {
-            answer = self.send(&*self.connection().await?, tool, parcel).await;
+    /// The session that all share, unless it is stateful.
+    pub fn common(&self) -> Session {
+        Session::new(self.clone(), self.sessions.common.clone())
+    }
+
+    /// The session that `agent` uses. Nothing is started yet.
+    pub fn session_of(&self, agent: &str) -> Session {
+        if !self.is_stateful {
+            return self.common();
         }
-        match answer {
-            Ok(result) => Ok(result),
-            Err(fault @ Fault::TooLarge { .. }) => {
-                Ok((words(&fault.to_string(), true), Room::default()))
+        let state = lock(&self.sessions.own).entry(agent.into()).or_default().clone();
+        Session::new(self.clone(), state)
+    }
+
+    /// Ends each agent's own session that has lain unused for too long, or that it may no longer have.
+    pub fn tidy(&self, may_use: impl Fn(&str) -> bool) {
+        lock(&self.sessions.own).retain(|agent, state| {
+            let is_allowed = may_use(agent);
+            if !is_allowed || state.is_idle_for(MAX_IDLE) {
+                state.close();
             }
-            Err(fault) => Err(Unanswered::Lost(fault.to_string())),
-        }
-    }
-
-    /// Ends the connection, and the server if this started it, once calls under way are over.
-    #[doc(hidden)]
-    pub fn close(&self) {
-        if let Ok(mut slot) = self.slot.try_lock() {
-            *slot = Slot::Empty;
-        }
-    }
-
-    /// The tools as it lists them now, and the connection that it listed them on.
-    async fn list(&self) -> Result<(Arc<Connection>, Arc<[Value]>), Unanswered> {
-        let mut connection = self.connection().await?;
-        let mut listed = connection.list(self.timeout).await;
-        if let Err(Fault::SessionEnded) = listed {
-            connection = self.connection().await?;
-            listed = connection.list(self.timeout).await;
-        }
-        match listed {
-            Ok(tools) => Ok((connection, tools)),
-            Err(fault) => {
-                let why = self.address.blank(&format!("it did not list its tools: {fault}"));
-                Err(Unanswered::Lost(why))
-            }
-        }
-    }
-
-    fn pack(
-        &self,
-        connection: &Connection,
-        tool: &str,
-        arguments: Cow<'_, Map<String, Value>>,
-    ) -> Parcel {
-        match self.address {
-            Address::Command(_) => Parcel::whole(arguments),
-            Address::Url(..) => {
-                let tools = connection.last_tools();
-                let definition = tools.iter().find(|it| it["name"] == tool);
-                Parcel::spelt(&arguments, definition.map_or(&Value::Null, |it| &it["inputSchema"]))
-            }
-        }
-    }
-
-    /// Sends one call, once.
-    async fn send(
-        &self,
-        connection: &Connection,
-        tool: &str,
-        parcel: Parcel,
-    ) -> Result<(Value, Room), Fault> {
-        let (mut result, room) = match connection.call(tool, parcel, self.timeout).await {
-            Err(Fault::Refused(message)) => (words(&message, true), Room::default()),
-            answer => answer?,
-        };
-        if result["isError"] == true {
-            self.address.blank_secrets(&mut result);
-        }
-        Ok((result, room))
-    }
-
-    async fn connection(&self) -> Result<Arc<Connection>, Unanswered> {
-        let mut slot = self.slot.clone().lock_owned().await;
-        match &*slot {
-            Slot::Open(connection) if connection.prove_usable(self.timeout).await => {
-                return Ok(connection.clone());
-            }
-            Slot::Failed(at, why) if at.elapsed() < RESPITE => {
-                return Err(Unanswered::Unstarted(why.clone()));
-            }
-            _ => *slot = Slot::Empty,
-        }
-        // In a task of its own, so that a slow start goes on after its first caller gives up.
-        let address = self.address.clone();
-        let open = tokio::spawn(async move {
-            let opened = timeout(STARTUP, address.open())
-                .await
-                .unwrap_or_else(|_| Err("it did not start within a minute".into()))
-                .map(Arc::new);
-            *slot = opened.clone().map_or_else(|why| Slot::Failed(Instant::now(), why), Slot::Open);
-            opened
+            is_allowed
         });
-        open.await.unwrap_or_else(|error| Err(error.to_string())).map_err(Unanswered::Unstarted)
     }
 
-    fn ready(&self) -> Result<(), Cause> {
-        Ok(self.address.ready()?)
+    /// Ends its sessions, and the servers that this started, once calls under way are over.
+    pub fn close(&self) {
+        self.sessions.common.close();
+        lock(&self.sessions.own).values().for_each(|state| state.close());
+    }
+
+    /// Waits until the servers that this process is ending have cleaned up. Call it before an exit.
+    pub async fn all_ended() {
+        ending::all_over().await;
     }
 }
 
-/// A tool's result that is only this text.
-fn words(text: &str, is_error: bool) -> Value {
-    json!({ "isError": is_error, "content": [{ "type": "text", "text": text }] })
+impl Upstream {
+    fn settings(&self) -> Value {
+        match self.is_stateful {
+            true => json!([self.address.settings(), "stateful", self.questions]),
+            false => self.address.settings(),
+        }
+    }
+
+    /// The agent's own session whose connection has this number, if that is still open.
+    fn session_numbered(&self, number: u64) -> Option<Session> {
+        let own = lock(&self.sessions.own);
+        let state = own.values().find(|state| state.numbered(number).is_some())?;
+        Some(Session::new(self.clone(), state.clone()))
+    }
 }
 
 impl fmt::Debug for Upstream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Upstream").field("timeout", &self.timeout).finish_non_exhaustive()
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

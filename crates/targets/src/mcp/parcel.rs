@@ -42,10 +42,6 @@ impl Parcel {
         self
     }
 
-    pub(super) fn is_effect(&self) -> bool {
-        self.label.is_effect
-    }
-
     /// Keeps `room` for as long as the arguments are a tree.
     pub(super) fn holding(mut self, room: impl Send + Sync + 'static) -> Self {
         if self.label.text.is_none() {

@@ -1,4 +1,4 @@
-//! Streamable HTTP, with each reply to a call screened before it is parsed. The rest is rmcp's own.
+//! Streamable HTTP, with each reply after the handshake screened before it is parsed. The rest is rmcp's own.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -54,7 +54,7 @@ impl StreamableHttpClient for Poster {
         token: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse, Error> {
-        let Some((id, label)) = call_in(&message) else {
+        let Some((id, label)) = request_in(&message) else {
             return self.0.post_message(uri, message, session, token, headers).await;
         };
         let mut request = (self.0.post(&*uri))
@@ -129,22 +129,27 @@ impl StreamableHttpClient for Poster {
             headers,
             MAX_MESSAGE,
         );
-        Ok(screened(events.await?, self.1.clone()))
+        Ok(screened(events.await?, self.1.clone(), None))
     }
 }
 
-fn call_in(message: &ClientJsonRpcMessage) -> Option<(RequestId, Label)> {
+fn request_in(message: &ClientJsonRpcMessage) -> Option<(RequestId, Label)> {
     let ClientJsonRpcMessage::Request(message) = message else { return None };
-    let ClientRequest::CallToolRequest(call) = &message.request else { return None };
-    Some((message.id.clone(), call.extensions.get::<Label>().cloned().unwrap_or_default()))
+    let label = match &message.request {
+        ClientRequest::InitializeRequest(_) | ClientRequest::DiscoverRequest(_) => return None,
+        ClientRequest::CallToolRequest(call) => call.extensions.get::<Label>().cloned(),
+        _ => None,
+    };
+    Some((message.id.clone(), label.unwrap_or_default()))
 }
 
-fn screened(events: Events, porch: Porch) -> Events {
+/// `stream` is the request that the events answer, if they answer one.
+fn screened(events: Events, porch: Porch, stream: Option<RequestId>) -> Events {
     let screen = move |mut event: Sse| {
-        let porch = porch.clone();
+        let (porch, stream) = (porch.clone(), stream.clone());
         async move {
             if let Some(data) = &event.data
-                && let Some(stand_in) = porch.admit(data.as_bytes()).await
+                && let Some(stand_in) = porch.admit(data.as_bytes(), stream.as_ref()).await
             {
                 event.data = Some(stand_in);
             }
@@ -154,7 +159,7 @@ fn screened(events: Events, porch: Porch) -> Events {
     events.and_then(screen).boxed()
 }
 
-/// The body of the answer to one call.
+/// The body of the answer to one request.
 struct Reply {
     response: Response,
     id: RequestId,
@@ -188,12 +193,13 @@ impl Reply {
         while let Some(chunk) = self.chunk().await? {
             body.extend(chunk);
         }
-        let stand_in = self.porch.admit(&body).await;
+        let stand_in = self.porch.admit(&body, Some(&self.id)).await;
         Ok(serde_json::from_slice(stand_in.as_ref().map_or(&body, |it| it.as_bytes()))?)
     }
 
     fn events(self) -> Events {
         let (id, porch) = (self.id.clone(), self.porch.clone());
+        let answered = Some(id.clone());
         let chunks = stream::try_unfold(self, async |mut reply| {
             let Some(chunk) = reply.chunk().await? else { return Ok::<_, Error>(None) };
             if chunk.ends_with(b"\n\n") || chunk.ends_with(b"\n\r\n") {
@@ -209,6 +215,6 @@ impl Reply {
             }
             event => event,
         });
-        screened(events.boxed(), porch)
+        screened(events.boxed(), porch, answered)
     }
 }

@@ -5,18 +5,18 @@ use std::io::{self, Cursor};
 
 use futures_util::stream;
 
-use rmcp::{ErrorData, model::RequestId};
+use rmcp::model::RequestId;
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio_util::io::StreamReader;
 
-use super::{connection::Fault, porch::Porch};
+use super::{fault::Fault, porch::Porch};
 
 /// The longest message that an upstream may send.
 pub(super) const MAX_MESSAGE: usize = 16 << 20;
-pub(super) const TOO_LONG: Fault = Fault::TooLarge { limit: "16 MiB", is_error: None };
-const PARTS: &str = "540,000 keys, values and brackets, or 127 levels, or has a key that begins with $serde_json::private::";
+pub(super) const TOO_LONG: Fault = Fault::Unkept { flaw: "has more than 16 MiB", is_error: None };
+const PARTS: &str = "has more than 540,000 keys, values and brackets, or 127 levels, or has a key that begins with $serde_json::private::";
 /// The member of an error's data that makes it a stand-in.
 const MARK: &str = "pawl/too_large";
 
@@ -51,11 +51,19 @@ pub(super) fn error_for(id: &RequestId, is_error: Option<bool>) -> String {
     json!({ "jsonrpc": "2.0", "id": id, "error": error }).to_string()
 }
 
-pub(super) fn stood_in_for(error: &ErrorData) -> Option<Fault> {
-    Some(match error.data.as_ref()?.get(MARK)?.as_bool() {
+pub(super) fn stood_in_for(error: &Value) -> Option<Fault> {
+    Some(match error["data"].get(MARK)?.as_bool() {
         None => TOO_LONG,
-        is_error => Fault::TooLarge { limit: PARTS, is_error },
+        is_error => Fault::Unkept { flaw: PARTS, is_error },
     })
+}
+
+/// The fault of a `result` or an `error` that is JSON only in form.
+pub(super) fn garbled(outcome: &str, is_error: bool) -> Fault {
+    let verdict = serde_json::from_str(outcome).ok();
+    let said = verdict.map(|Verdict { is_error }| is_error == Some(true));
+    let flaw = "has half of a character, or a number out of range";
+    Fault::Unkept { flaw, is_error: if is_error { Some(true) } else { said } }
 }
 
 /// `output`, with each line screened. One that is too long passes in pieces, for the transport to refuse.
@@ -71,7 +79,7 @@ pub(super) fn lines(
             let is_end = piece.ends_with(b"\n");
             if is_start
                 && is_end
-                && let Some(stand_in) = porch.admit(&piece).await
+                && let Some(stand_in) = porch.admit(&piece, None).await
             {
                 piece = format!("{stand_in}\n").into_bytes();
             }

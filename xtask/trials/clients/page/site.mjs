@@ -35,8 +35,8 @@ function newFolder() {
 }
 
 /** Waits until `check` stops throwing. */
-export async function eventually(check) {
-  for (const deadline = Date.now() + 30_000; ; await sleep(100)) {
+export async function eventually(check, seconds = 30) {
+  for (const deadline = Date.now() + seconds * 1000; ; await sleep(100)) {
     try {
       return await check();
     } catch (error) {

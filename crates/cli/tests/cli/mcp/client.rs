@@ -107,11 +107,42 @@ impl Piped {
         self.0.0.stdin.as_mut().unwrap().write_all(&[line, b"\n"].concat()).unwrap();
     }
 
+    /// Sends a call that asks for progress, and does not wait for its answer.
+    pub fn begin(&mut self, id: u32, tool: &str, arguments: Value) {
+        let params =
+            json!({ "name": tool, "arguments": arguments, "_meta": { "progressToken": "p" } });
+        let call = json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params });
+        self.send(call.to_string().as_bytes());
+    }
+
+    /// Cancels a call, and returns once the gate has read that.
+    pub fn cancel(&mut self, id: u32) {
+        let params = json!({ "requestId": id });
+        let notice =
+            json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": params });
+        self.send(notice.to_string().as_bytes());
+        self.rpc("ping", json!({}));
+    }
+
+    /// The next message with this method.
+    pub fn hear(&mut self, method: &str) -> Value {
+        std::iter::repeat_with(|| self.0.next()).find(|it| it["method"] == method).unwrap()
+    }
+
+    /// The messages before the next reply, and that.
+    pub fn until_reply(&mut self) -> (Vec<Value>, Value) {
+        let mut before = Vec::new();
+        loop {
+            match self.0.next() {
+                reply if reply["method"].is_null() => return (before, reply),
+                other => before.push(other),
+            }
+        }
+    }
+
     /// The next message that is no notification.
     pub fn reply(&mut self) -> Value {
-        std::iter::repeat_with(|| self.0.next())
-            .find(|message| message["method"].is_null())
-            .unwrap()
+        self.until_reply().1
     }
 }
 

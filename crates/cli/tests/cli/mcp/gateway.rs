@@ -192,7 +192,28 @@ fn init_gates_every_tool_and_prints_a_configuration_that_works_from_anywhere() {
     let client = made["client"]["mcpServers"]["pawl"].take();
     let mut command = Command::new(text(&client["command"]));
     command.args(client["args"].as_array().unwrap().iter().map(text)).current_dir("/");
-    assert_eq!(Piped::start(command).ok("upstream_read", json!({}))["status"], "pending");
+    let mut agent = Piped::start(command);
+    agent.begin(2, "upstream_read", json!({}));
+    agent.hear("notifications/progress");
+    site.approve(&site.pawl(&["list"])[0]);
+    assert_eq!(agent.reply()["result"]["content"][0]["text"], "from upstream");
+    assert!(
+        site.read("pawl.toml").contains("\n# pass = [\"act\", \"hidden\", \"read\", \"write\"]\n")
+    );
+}
+
+#[test]
+fn init_takes_a_url_and_its_headers() {
+    let (web, mut site) = (web::Web::start(), Site::empty());
+    site.env.push(("AUTH", "Bearer made-up".into()));
+    site.pawl(&["init", "--upstream", &web.url, "--header", "Authorization=AUTH"]);
+    site.pawl(&["init", "--upstream", "named", "--", &web.url]);
+    assert!(site.read("pawl.toml").contains("headers_env = { \"Authorization\" = \"AUTH\" }"));
+    assert_eq!(
+        site.mcp().names()[3..],
+        ["upstream_pay", "upstream_read", "named_pay", "named_read"]
+    );
+    assert_eq!(site.pawl(&["init", "--upstream", "nowhere"])["reason"], "USAGE");
 }
 
 #[test]
@@ -207,6 +228,12 @@ fn a_tool_name_that_could_mean_two_things_is_a_mistake_in_the_policy_file() {
             "[upstreams.a]\ncommand = [\"x\"]\npass = [\"b\"]\ngate = { b = \"low\" }",
             "under both pass and gate",
         ),
+        (
+            "[upstreams.a]\ncommand = [\"x\"]\nprefix = \"\"\npass = [\"b_c\"]\n[upstreams.b]\ncommand = [\"x\"]\npass = [\"c\"]",
+            "b_c is taken",
+        ),
+        ("[upstreams.a]\ncommand = [\"x\"]\nrelay = [\"sampling\"]", "stateful = true"),
+        ("[upstreams.a]\ncommand = [\"x\"]\nrelay = [\"resource\"]", "did you mean resources?"),
         ("[agents.bot]\nmay_use = [\"relase\"]", "did you mean release?"),
     ] {
         let refusal = Site::new(more).pawl(&["check"]);

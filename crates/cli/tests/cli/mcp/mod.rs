@@ -4,10 +4,14 @@ pub mod client;
 mod crowding;
 mod gateway;
 pub mod http;
+mod lives;
 mod messages;
+mod oddities;
+mod relaying;
 mod secrets;
 mod sending;
 mod settings;
+mod waiting;
 mod web;
 
 use client::{Client, Http, Piped};
@@ -34,6 +38,11 @@ impl Site {
         self.write("upstream.sh", include_str!("upstream.sh"));
         self.write("schema.json", SCHEMA);
         self
+    }
+
+    /// With the mock as the upstream `docs`, whose table also has these keys.
+    fn with_keys(keys: &str) -> Self {
+        Self::new(&UPSTREAM.replace("pass =", &format!("{keys}\npass ="))).with_mock()
     }
 
     /// Approves, and gives the request once it has an outcome.

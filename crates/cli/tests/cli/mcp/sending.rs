@@ -14,7 +14,6 @@ fn a_call_is_sent_once_whatever_is_answered_and_its_outcome_names_the_cause() {
         ("503", "503"),
         ("gave up", "504"),
         ("429", "429"),
-        ("401", "401"),
         ("307", "307"),
         ("drop", "lost"),
         ("ask", "more input"),
@@ -24,6 +23,18 @@ fn a_call_is_sent_once_whatever_is_answered_and_its_outcome_names_the_cause() {
         assert!(ended["status"] == "unknown" && text(&ended["detail"]).contains(cause), "{ended}");
         assert_eq!(std::mem::take(&mut web.state().calls).len(), 1, "{then}");
     }
+}
+
+#[test]
+fn a_call_whose_credentials_are_refused_has_failed_and_is_not_sent_again() {
+    let web = Web::start();
+    let site = Site::new(&web.table());
+    let mut agent = site.mcp();
+    for status in ["401", "403"] {
+        let ended = site.approve(&agent.ok("web_pay", json!({ "then": status })));
+        assert!(ended["status"] == "failed" && text(&ended["detail"]).contains(status), "{ended}");
+    }
+    assert_eq!(web.state().calls.len(), 2);
 }
 
 #[test]
@@ -160,7 +171,8 @@ fn a_passed_call_meets_the_rules_only_if_it_fits_its_schema() {
     let site = Site::new(&(web.table() + rule));
     let mut agent = site.mcp();
     assert_eq!(agent.refused("web_read", json!({ "reveal": true }))["policy_code"], "NO");
-    for reveal in [json!("true"), json!(1), json!([true])] {
+    assert_eq!(agent.refused("web_read", json!({ "reveal": "true" }))["policy_code"], "NO");
+    for reveal in [json!("yes"), json!(1), json!([true])] {
         assert!(agent.refused("web_read", json!({ "reveal": reveal }))["reason"].is_string());
     }
     assert_eq!(web.state().calls.len(), 0);

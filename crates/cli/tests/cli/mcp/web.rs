@@ -20,7 +20,7 @@ pub struct State {
 }
 
 pub struct Web {
-    url: String,
+    pub url: String,
     state: Arc<Mutex<State>>,
 }
 

@@ -1,7 +1,10 @@
 //! An executor, effects for it, and the user's own view of its target.
 
 use pawl_control::{FieldChange, Values, testkit::Verdict};
-use pawl_protocol::model::{Effect, Finding, Observation, RequestId, Subject};
+use pawl_protocol::{
+    model::{Effect, Finding, Observation, RequestId, Subject},
+    step::Route,
+};
 use pawl_store::Commit;
 use serde_json::Value;
 
@@ -80,7 +83,7 @@ impl<L> Rig<L> {
 
     /// As a worker does, it reads a tool's interface first.
     pub(super) async fn dispatch(&self, claim: Claim, effect: &Effect) -> Trial<Observation> {
-        let outlet = self.outlet.for_attempt(true);
+        let outlet = self.outlet.for_attempt(Route::Common);
         if matches!(self.work, Work::Call(_)) {
             outlet
                 .interface()

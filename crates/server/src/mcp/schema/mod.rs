@@ -1,6 +1,8 @@
 //! An upstream tool's input schema: which arguments fit it, and what it says of them.
 
+mod dialect;
 mod meter;
+mod spelt;
 mod walk;
 
 use std::{
@@ -13,6 +15,7 @@ use meter::{Metered, metered};
 use pawl_gate::Answer;
 use pawl_protocol::reason::Reason;
 use serde_json::Value;
+pub(super) use spelt::has_spelt_values;
 
 /// The steps that checking one call may take.
 const STEPS: u64 = 10_000_000;
@@ -24,6 +27,9 @@ const ALL_BACKTRACKS: usize = 16 * BACKTRACKS;
 
 pub(super) struct Schema {
     pub(super) json: Value,
+    /// What arguments are checked against: `json`, in a form that a validator takes.
+    checked: Value,
+    is_valid_as_written: bool,
     /// `None` if it is not valid, or refers to another document: nothing is ever fetched.
     validator: Option<Validator<Metered>>,
     has_choices: bool,
@@ -35,8 +41,14 @@ impl Schema {
     fn new(json: Value) -> Self {
         let text = json.to_string();
         let has_any = |words: &[&str]| words.iter().any(|word| text.contains(word));
+        let (checked, validator) = dialect::readings(&json)
+            .find_map(|reading| compile(&reading, BACKTRACKS).map(|validator| (reading, validator)))
+            .unzip();
+        let checked = checked.unwrap_or_default();
         Self {
-            validator: compile(&json, BACKTRACKS),
+            is_valid_as_written: checked == json || compile(&json, BACKTRACKS).is_some(),
+            checked,
+            validator,
             has_choices: has_any(&["\"anyOf\"", "\"oneOf\"", "\"unevaluated"]),
             has_patterns: has_any(&["\"pattern"]),
             has_secrets: has_any(&["\"writeOnly\"", "\"password\""]),
@@ -44,11 +56,26 @@ impl Schema {
         }
     }
 
+    /// What agents are given, unless nothing can be checked against it.
+    pub(super) fn as_offered(&self) -> Option<&Value> {
+        self.validator.as_ref()?;
+        Some(if self.is_valid_as_written { &self.json } else { &self.checked })
+    }
+
+    /// [Checks](Self::check) arguments. If they do not fit as they are, values that were sent as
+    /// strings are read first.
+    pub(super) fn read(&self, arguments: &mut Value) -> Answer<()> {
+        match self.check(arguments) {
+            Err(_) if spelt::read(&self.checked, arguments) => self.check(arguments),
+            verdict => verdict,
+        }
+    }
+
     /// Refuses arguments that do not fit, or that take too long to check.
-    pub(super) fn check(&self, arguments: &Value) -> Answer<()> {
+    fn check(&self, arguments: &Value) -> Answer<()> {
         let texts = if self.has_patterns { count_texts(arguments) } else { 0 };
         let thrifty = (texts * BACKTRACKS > ALL_BACKTRACKS)
-            .then(|| compile(&self.json, ALL_BACKTRACKS / texts))
+            .then(|| compile(&self.checked, ALL_BACKTRACKS / texts))
             .flatten();
         let Some(validator) = thrifty.as_ref().or(self.validator.as_ref()) else {
             let why = "the tool's input schema is not valid, so its arguments cannot be checked";

@@ -106,3 +106,46 @@ fn a_parameter_with_more_secrets_than_can_be_named_is_one_as_a_whole() {
     let arguments = json!({ "creds": { "k".repeat(70_000): vec![""; 20_000] }, "name": "x" });
     assert_eq!(schema.secrets(&arguments), ["/creds"]);
 }
+
+#[test]
+fn older_drafts_and_dialects_keep_their_constraints() {
+    let draft_4 = "http://json-schema.org/draft-04/schema#";
+    let bound = json!({ "type": "integer", "minimum": 0, "exclusiveMinimum": true });
+    for (draft, property, fits, does_not) in [
+        (None, bound.clone(), json!({ "a": 1 }), json!({ "a": 0 })),
+        (Some(draft_4), bound.clone(), json!({ "a": 1 }), json!({ "a": 0 })),
+        (Some("https://example.com/ours"), bound, json!({ "a": 1 }), json!({ "a": 0 })),
+        (None, json!({ "required": true, "enum": null }), json!({ "a": 1 }), json!({})),
+        (
+            None,
+            json!({ "type": "string", "nullable": true }),
+            json!({ "a": null }),
+            json!({ "a": 1 }),
+        ),
+        (None, json!({ "items": [{ "const": 1 }] }), json!({ "a": [1, 2] }), json!({ "a": [2] })),
+    ] {
+        let schema = Schema::new(json!({ "$schema": draft, "properties": { "a": property } }));
+        assert!(schema.check(&fits).is_ok() && schema.check(&does_not).is_err(), "{}", schema.json);
+    }
+}
+
+#[test]
+fn a_string_is_read_as_a_value_only_where_no_string_fits() {
+    let kind = |kind: &str| json!({ "type": kind });
+    let rows = json!({ "type": "array", "items": { "properties": { "n": kind("integer") } } });
+    for (property, sent, read) in [
+        (kind("boolean"), "false", Some(json!(false))),
+        (kind("number"), "-1.50", Some(json!(-1.5))),
+        (json!({ "anyOf": [kind("integer"), kind("null")] }), "null", Some(json!(null))),
+        (rows, r#"[{"n":"7"}]"#, Some(json!([{ "n": 7 }]))),
+        (json!({ "type": ["string", "integer"] }), "7", Some(json!("7"))),
+        (json!({ "anyOf": [kind("integer"), {}] }), "7", Some(json!("7"))),
+        (kind("boolean"), "1", None),
+        (kind("integer"), "007", None),
+        (kind("integer"), "123456789012345678901234567890", None),
+    ] {
+        let mut arguments = json!({ "a": sent });
+        let verdict = Schema::new(json!({ "properties": { "a": property } })).read(&mut arguments);
+        assert_eq!(verdict.ok().map(|()| arguments["a"].take()), read, "{sent}");
+    }
+}

@@ -119,13 +119,13 @@ impl<'s> Search<'s> {
     }
 }
 
-fn about_items(part: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn about_items(part: &Value) -> impl Iterator<Item = &Value> {
     let each = ["items", "additionalItems", "unevaluatedItems", "contains"].map(|key| &part[key]);
     each.into_iter().chain(items(&part["items"])).chain(items(&part["prefixItems"]))
 }
 
 /// `schemas`, and every schema that one of them applies to the same value, each once.
-fn parts<'s>(root: &'s Value, mut schemas: Vec<&'s Value>) -> Vec<&'s Value> {
+pub(super) fn parts<'s>(root: &'s Value, mut schemas: Vec<&'s Value>) -> Vec<&'s Value> {
     let mut seen = HashSet::new();
     let mut parts = Vec::new();
     while let Some(schema) = schemas.pop() {
@@ -167,7 +167,7 @@ fn find<'s>(schema: &'s Value, is_it: &impl Fn(&Value) -> bool) -> Option<&'s Va
     items(schema).chain(members(schema)).find_map(|child| find(child, is_it))
 }
 
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
