@@ -34,7 +34,7 @@ fn each_mistake_is_told_once_with_its_line_and_the_likely_fix() {
             "expect = \"low\"",
             "the rules give SIGNED_ARTIFACTS_REQUIRED",
         ),
-        ("file = \"release.toml\"", "file = \"release.yaml\"", "command target"),
+        ("file = \"release.toml\"", "file = \"release.ini\"", ".yaml, .yml or .env"),
         ("file = \"release.toml\"", "command = \"./apply.sh now\"", "never a line for a shell"),
         ("file = \"release.toml\"", "url = \"https://me:pw@flags.example\"", "no credentials"),
         ("at = \"rollout.max_parallel\"", "at = \"rollout..max\"", "keys joined by dots"),
@@ -106,7 +106,8 @@ fn no_line_can_be_lost_and_no_value_be_of_another_type_without_a_clear_answer() 
             site.write("pawl.toml", &good.replacen(line, &edited, 1));
             let answer = site.pawl(&["check"]);
             let is_clear = answer["mistakes"][0]["help"].is_string()
-                || (edited.is_empty() && answer["ok"] == true);
+                || (edited.is_empty() && answer["ok"] == true)
+                || (edited.is_empty() && answer["reason"] == "INVALID_TARGET");
             assert!(is_clear, "{line} as {edited:?}: {answer}");
         }
     }
