@@ -30,7 +30,7 @@ impl Gateway {
         schemas: &Schemas,
         patience: Duration,
     ) -> Vec<Tool> {
-        let slow = || Err(Unanswered::Lost("it is slow to start".into()));
+        let slow = || session.known_tools().ok_or(Unanswered::Lost("it is slow to start".into()));
         let listed = match timeout(patience, session.tools(true)).await.unwrap_or_else(|_| slow()) {
             Ok(listed) => listed,
             Err(cause) => {

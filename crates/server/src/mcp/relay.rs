@@ -1,7 +1,7 @@
 //! Resources, prompts, completions and the level of logs: which upstream is asked, and for what.
 
 use pawl_gate::Room;
-use pawl_targets::Caller;
+use pawl_targets::{Caller, Unanswered};
 use rmcp::{ErrorData, model::ErrorCode};
 use serde_json::{Map, Value, json};
 
@@ -65,7 +65,8 @@ impl Visit<'_> {
         for gateway in &gateways[first..] {
             // It must hold no room while it waits for another.
             self.ticket.hold_for_answer(Room::default());
-            let (items, next, room) = self.page(gateway, list, theirs.take()).await;
+            let (items, next, room) =
+                self.page(gateway, list, theirs.take()).await.unwrap_or_default();
             self.ticket.hold_for_answer(room);
             all.extend(items);
             if let Some(next) = next {
@@ -77,32 +78,38 @@ impl Visit<'_> {
         Ok(self.ticket.answer_verbatim(result))
     }
 
-    /// The items of one page, named as agents know them, and the cursor of the next.
+    /// The items of one page, named as agents know them, and the cursor of the next; or `None` if it failed.
     async fn page(
         &self,
         gateway: &Gateway,
         list: &List,
         cursor: Option<&str>,
-    ) -> (Vec<Value>, Option<String>, Room) {
+    ) -> Option<(Vec<Value>, Option<String>, Room)> {
         let params = cursor.map_or(json!({}), |cursor| json!({ "cursor": cursor }));
         let (mut page, room) = match self.session(gateway).ask(list.method, params, None).await {
             Ok(answer) => answer,
+            Err(Unanswered::Refused(error)) if error["code"] == ErrorCode::METHOD_NOT_FOUND.0 => {
+                return Some(Default::default());
+            }
             Err(cause) => {
                 let (upstream, cause) = (&gateway.name, cause.to_string());
                 tracing::warn!(upstream, cause, "its {} are left out", list.items);
-                return Default::default();
+                return None;
             }
         };
-        let Value::Array(mut items) = page[list.items].take() else { return Default::default() };
+        let Value::Array(mut items) = page[list.items].take() else {
+            return Some(Default::default());
+        };
         items.retain(|item| item[list.key].is_string());
         for item in items.iter_mut().filter(|_| list.part == Relay::Prompts) {
             item["name"] = json!(gateway.offered_name(item["name"].as_str().unwrap_or_default()));
         }
         let next = page["nextCursor"].as_str().filter(|it| !it.is_empty());
-        (items, next.map(Into::into), room)
+        Some((items, next.map(Into::into), room))
     }
 
-    /// Of several gateways, the first one whose lists name what is most like `wanted`.
+    /// Of several gateways, the first one whose lists name what is most like `wanted`. While a list
+    /// cannot be read, only the very name will do: what is merely like it may be that list's.
     async fn closest<'g>(
         &self,
         gateways: Vec<&'g Gateway>,
@@ -113,22 +120,26 @@ impl Visit<'_> {
             return Some(only);
         }
         let _listing = self.ticket.share.listing.lock().await;
-        let (mut closest, mut best) = (None, 0);
+        let (mut closest, mut best, mut is_in_doubt) = (None, 0, false);
         for gateway in gateways {
             for list in lists {
-                let likeness = self.likeness(gateway, list, wanted).await;
-                if likeness > best {
-                    (closest, best) = (Some(gateway), likeness);
+                match self.likeness(gateway, list, wanted).await {
+                    Some(usize::MAX) => return Some(gateway),
+                    Some(likeness) if likeness > best => {
+                        (closest, best) = (Some(gateway), likeness)
+                    }
+                    Some(_) => {}
+                    None => is_in_doubt = true,
                 }
             }
         }
-        closest
+        closest.filter(|_| !is_in_doubt)
     }
 
-    async fn likeness(&self, gateway: &Gateway, list: &List, wanted: &str) -> usize {
+    async fn likeness(&self, gateway: &Gateway, list: &List, wanted: &str) -> Option<usize> {
         let (mut best, mut cursor) = (0, None::<String>);
-        for _ in 0..MAX_PAGES {
-            let (items, next, _room) = self.page(gateway, list, cursor.as_deref()).await;
+        for _ in (0..MAX_PAGES).take_while(|_| !self.context.ct.is_cancelled()) {
+            let (items, next, _room) = self.page(gateway, list, cursor.as_deref()).await?;
             let names = items.iter().filter_map(|item| item[list.key].as_str());
             best = names.map(|name| likeness(name, wanted)).fold(best, usize::max);
             cursor = next;
@@ -136,12 +147,14 @@ impl Visit<'_> {
                 break;
             }
         }
-        best
+        Some(best)
     }
 
     async fn owner_of_resource(&self, part: Relay, uri: &str) -> Result<&Gateway, ErrorData> {
         let owner = self.closest(self.relaying(part)?, &[&RESOURCES, &TEMPLATES], uri).await;
-        owner.ok_or_else(|| ErrorData::resource_not_found("no upstream has such a resource", None))
+        owner.ok_or_else(|| {
+            ErrorData::resource_not_found("no upstream that answers lists such a resource", None)
+        })
     }
 
     /// The gateway that has this prompt, and its name there.

@@ -12,6 +12,7 @@ use axum::{
 use futures_util::{Stream, StreamExt, stream};
 use tokio::{
     sync::mpsc,
+    task::JoinSet,
     time::{sleep, timeout},
 };
 
@@ -75,6 +76,7 @@ pub(super) async fn answer(
         },
         () = sleep(BEAT) => None,
     };
+    let answer = detach(answer);
     match first.is_some() || (accepts.names_events && voice.may_speak()) {
         true => events(first, said, answer),
         false => padded(answer),
@@ -82,6 +84,14 @@ pub(super) async fn answer(
 }
 
 type Awaited = Pin<Box<dyn Future<Output = Response> + Send>>;
+
+/// hyper polls a body only while its client reads. The answer must not wait for that, since it holds
+/// room that others need until it is text. Dropping what this gives drops the answer.
+fn detach(answer: Awaited) -> Awaited {
+    let mut task = JoinSet::new();
+    task.spawn(answer);
+    Box::pin(async move { task.join_next().await.and_then(Result::ok).unwrap_or_default() })
+}
 
 fn events(first: Option<String>, said: mpsc::Receiver<Option<Line>>, answer: Awaited) -> Response {
     let rest = stream::unfold(Some((said, answer)), |state| async move {

@@ -32,13 +32,13 @@ impl Handler {
         loop {
             if let Ok(Ok(policy)) = self.server.gate.active_policy().await {
                 let access = Access::of(&policy);
+                self.tidy(&access, &policy);
                 if !Arc::ptr_eq(&running, &access) {
                     starts.shutdown().await;
                     end_the_rest(&running, &access);
                     starts.spawn(self.clone().start(policy.clone()));
                     running = access;
                 }
-                self.tidy(&running, &policy);
             }
             sleep(PACE).await;
         }

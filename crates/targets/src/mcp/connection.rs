@@ -120,7 +120,7 @@ impl Connection {
                     Err(Fault::Refused(error)) if error["code"] == -32601 => return Ok(tools),
                     page => page?,
                 };
-            let mut page = result::complete(page)?;
+            let mut page = result::object(page)?;
             if let Value::Array(listed) = page["tools"].take() {
                 tools.extend(listed.into_iter().filter_map(result::tool));
             }
@@ -154,8 +154,13 @@ impl Connection {
         // At its timeout rmcp tells the server to stop, so that must come before our own.
         let answer = timeout(patience.saturating_add(RESPITE), self.send(request, party, patience));
         let mut answer = answer.await.unwrap_or(Err(Fault::Silent(patience)));
-        match &mut answer {
-            Err(Fault::Refused(error)) => self.porch.switchboard().blank_secrets(error),
+        if let Err(Fault::Refused(error) | Fault::Astray(error)) = &mut answer {
+            self.porch.switchboard().blank_secrets(error);
+        }
+        match &answer {
+            Err(fault) if is_effect && fault.is_lost_further_on() => {
+                self.spoilt.store(true, Relaxed)
+            }
             // Calls that wait for approval may need the session's state. But an effect must be stopped.
             Err(Fault::Silent(_)) if !is_effect => self.is_doubted.store(true, Relaxed),
             Err(fault) => self.note(fault),
@@ -185,7 +190,8 @@ impl Connection {
             }
             Err(error) => Err(Fault::of(error)),
         };
-        if answer.as_ref().err().is_none_or(Fault::is_answer) {
+        let answer = answer.and_then(|(result, room)| Ok((result::finished(result)?, room)));
+        if !answer.as_ref().is_err_and(Fault::leaves_it_running) {
             seat.settle();
         }
         answer

@@ -34,7 +34,7 @@ pub(super) enum Fault {
     Unkept { flaw: &'static str, is_error: Option<bool> },
     #[error("the upstream wanted more input, or began a task, and neither is supported")]
     Unsupported,
-    #[error("the upstream answered 404 Not Found, as it does once it has forgotten the session")]
+    #[error("the upstream answered 404 or 400, as it does once it has forgotten the session")]
     SessionEnded,
     /// So it was not sent.
     #[error("no connection to the upstream could be made")]
@@ -47,6 +47,9 @@ pub(super) enum Fault {
     Unreadable,
     #[error("the connection to the upstream was lost during the call")]
     Lost,
+    /// An error that is no reply to the request. rmcp makes one up if a stream cannot be resumed.
+    #[error("the call was lost on its way: {}", message_of(.0))]
+    Astray(Value),
 }
 
 fn message_of(error: &Value) -> &str {
@@ -79,7 +82,10 @@ impl Fault {
 
     pub(super) fn of(error: ServiceError) -> Self {
         match error {
-            ServiceError::McpError(error) => Self::said(json!(error)),
+            ServiceError::McpError(error) => {
+                let error = json!(error);
+                screen::stood_in_for(&error).unwrap_or(Self::Astray(error))
+            }
             ServiceError::Timeout { timeout } => Self::Silent(timeout),
             ServiceError::ResponseTooLarge { .. } => screen::TOO_LONG,
             ServiceError::TransportSend(error) => Self::of_transport(&error),
@@ -116,12 +122,35 @@ impl Fault {
     }
 
     /// Whether a proxy reports that it lost the server behind it, where the call may still run. MCP's
-    /// libraries use these codes for that, but servers use them for any failure too.
+    /// libraries have -32001 for a timeout and -32000 for a lost connection, but many servers use
+    /// the second for any failure.
     pub(super) fn is_lost_further_on(&self) -> bool {
+        const SIGNS: [&str; 16] = [
+            "abort",
+            "closed",
+            "conn",
+            "deadline",
+            "eof",
+            "fetch failed",
+            "gateway",
+            "hang up",
+            "network",
+            "pipe",
+            "reset",
+            "socket",
+            "terminated",
+            "timed",
+            "timeout",
+            "transport",
+        ];
         let Self::Refused(error) = self else { return false };
         let message = message_of(error).to_lowercase();
-        let signs = ["connection", "closed", "timed out", "timeout"];
-        matches!(error["code"].as_i64(), Some(-32000 | -32001))
-            && signs.iter().any(|sign| message.contains(sign))
+        let has_sign = SIGNS.iter().any(|sign| message.contains(sign));
+        error["code"] == -32001 || (error["code"] == -32000 && has_sign)
+    }
+
+    /// Whether the server may still be at the request.
+    pub(super) fn leaves_it_running(&self) -> bool {
+        !self.is_answer() || self.is_lost_further_on() || matches!(self, Self::Unsupported)
     }
 }

@@ -21,7 +21,10 @@ mod tool;
 use std::{
     collections::{BTreeSet, HashMap},
     fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -72,6 +75,8 @@ struct Sessions {
     own: Mutex<HashMap<String, Arc<State>>>,
     open: Arc<Semaphore>,
     fresh: Arc<Semaphore>,
+    /// Whether it was closed, and no policy has had it since.
+    is_retired: AtomicBool,
 }
 
 impl Upstream {
@@ -81,6 +86,7 @@ impl Upstream {
             own: Mutex::default(),
             open: Arc::new(Semaphore::new(MAX_SESSIONS)),
             fresh: Arc::new(Semaphore::new(FRESH_SESSIONS)),
+            is_retired: AtomicBool::new(false),
         });
         Self { address, timeout, is_stateful: false, questions: BTreeSet::new(), sessions }
     }
@@ -175,8 +181,9 @@ impl Upstream {
         Session::new(self.clone(), state)
     }
 
-    /// Ends each agent's own session that has lain unused for too long, or that it may no longer have.
+    /// Keeps it in use, but ends each agent's own session that has lain unused for too long, or that it may no longer have.
     pub fn tidy(&self, may_use: impl Fn(&str) -> bool) {
+        self.sessions.is_retired.store(false, Relaxed);
         lock(&self.sessions.own).retain(|agent, state| {
             let is_allowed = may_use(agent);
             if !is_allowed || state.is_idle_for(MAX_IDLE) {
@@ -188,6 +195,7 @@ impl Upstream {
 
     /// Ends its sessions, and the servers that this started, once calls under way are over.
     pub fn close(&self) {
+        self.sessions.is_retired.store(true, Relaxed);
         self.sessions.common.close();
         lock(&self.sessions.own).values().for_each(|state| state.close());
     }

@@ -160,8 +160,8 @@ impl Drop for Seat<'_> {
     fn drop(&mut self) {
         let mut calls = lock(&self.porch.0.calls);
         let party = calls.remove(&self.id).map(|call| call.party);
-        if !self.is_settled && matches!(party, Some(Party::Effect(_))) {
-            self.porch.switchboard().lose_an_effect();
+        if let Some(party) = party.filter(|_| !self.is_settled) {
+            self.porch.switchboard().lose(party);
         }
         drop(self.reply());
     }

@@ -89,6 +89,7 @@ impl StreamableHttpClient for Poster {
                 Err(failure())
             }
             (_, Some(JSON_MIME_TYPE)) => match reply.message().await {
+                Err(Error::SessionExpired) if session.is_some() => Err(Error::SessionExpired),
                 Ok(error @ ServerJsonRpcMessage::Error(_)) => {
                     Ok(StreamableHttpPostResponse::Json(error, None))
                 }
@@ -143,6 +144,14 @@ fn request_in(message: &ClientJsonRpcMessage) -> Option<(RequestId, Label)> {
     Some((message.id.clone(), label.unwrap_or_default()))
 }
 
+/// MCP has 404 for a session that the server does not know, but many give 400 and say so.
+fn denies_the_session(body: &[u8]) -> bool {
+    let start = String::from_utf8_lossy(&body[..body.len().min(256)]).to_lowercase();
+    ["no valid session", "invalid session id", "not initialized"]
+        .iter()
+        .any(|it| start.contains(it))
+}
+
 /// `stream` is the request that the events answer, if they answer one.
 fn screened(events: Events, porch: Porch, stream: Option<RequestId>) -> Events {
     let screen = move |mut event: Sse| {
@@ -192,6 +201,9 @@ impl Reply {
         let mut body = Vec::new();
         while let Some(chunk) = self.chunk().await? {
             body.extend(chunk);
+        }
+        if self.response.status() == StatusCode::BAD_REQUEST && denies_the_session(&body) {
+            return Err(Error::SessionExpired);
         }
         let stand_in = self.porch.admit(&body, Some(&self.id)).await;
         Ok(serde_json::from_slice(stand_in.as_ref().map_or(&body, |it| it.as_bytes()))?)

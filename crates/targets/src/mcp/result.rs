@@ -11,12 +11,16 @@ pub(super) fn words(text: &str, is_error: bool) -> Value {
     json!({ "isError": is_error, "content": [{ "type": "text", "text": text }] })
 }
 
-/// A result that is an object, and asks for nothing more.
-pub(super) fn complete(result: Value) -> Result<Value, Fault> {
+/// A result, unless it asks for more input or begins a task.
+pub(super) fn finished(result: Value) -> Result<Value, Fault> {
     let is_task = result["task"]["taskId"].is_string() && result["content"].is_null();
     if is_task || result["resultType"].as_str().is_some_and(|kind| kind != "complete") {
         return Err(Fault::Unsupported);
     }
+    Ok(result)
+}
+
+pub(super) fn object(result: Value) -> Result<Value, Fault> {
     match result {
         Value::Object(_) => Ok(result),
         Value::Null => Ok(json!({})),
@@ -25,9 +29,9 @@ pub(super) fn complete(result: Value) -> Result<Value, Fault> {
 }
 
 /// A tool's result, with a `content` that every client can read: what is no block of MCP becomes text.
-pub(super) fn of_call(result: Value) -> Result<Value, Fault> {
+pub(super) fn of_call(result: Value) -> Value {
     let mut result = match result {
-        Value::Object(_) | Value::Null => complete(result)?,
+        Value::Object(_) => result,
         bare => json!({ "content": bare }),
     };
     let blocks = match result["content"].take() {
@@ -43,7 +47,7 @@ pub(super) fn of_call(result: Value) -> Result<Value, Fault> {
     if let Some(flag) = result.get_mut("isError").filter(|flag| !flag.is_boolean()) {
         *flag = json!(*flag != "false" && *flag != 0);
     }
-    Ok(result)
+    result
 }
 
 fn readable(block: Value) -> Value {
@@ -79,8 +83,8 @@ mod tests {
             (json!({ "content": "sent" }), text("sent")),
             (json!({ "content": [{ "type": "json" }] }), text(r#"{"type":"json"}"#)),
         ] {
-            assert_eq!(of_call(said).unwrap(), read);
+            assert_eq!(of_call(said), read);
         }
-        assert!(matches!(of_call(json!({ "task": { "taskId": "1" } })), Err(Fault::Unsupported)));
+        assert!(matches!(finished(json!({ "task": { "taskId": "1" } })), Err(Fault::Unsupported)));
     }
 }

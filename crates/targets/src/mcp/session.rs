@@ -126,9 +126,16 @@ impl Session {
         }
     }
 
+    /// Its tools as it last listed them, if they still hold. It asks nothing.
+    pub fn known_tools(&self) -> Option<Arc<[Value]>> {
+        lock(&self.state.open).upgrade().filter(|it| it.is_usable())?.known_tools()
+    }
+
     /// Keeps asking for its tools, with pauses that grow to a minute, and gives notice once it has them.
     pub fn seek(&self) {
-        if self.state.is_sought.swap(true, Relaxed) {
+        if self.upstream.sessions.is_retired.load(Relaxed)
+            || self.state.is_sought.swap(true, Relaxed)
+        {
             return;
         }
         let session = self.clone();
@@ -195,7 +202,7 @@ impl Session {
             answer = self.connection().await?.ask(method, &params, &party, patience).await;
         }
         let (result, room) = answer?;
-        Ok((result::complete(result)?, room))
+        Ok((result::object(result)?, room))
     }
 
     /// The tools as it lists them now, and the connection that it listed them on.
@@ -241,7 +248,7 @@ impl Session {
     ) -> Result<(Value, Room), Fault> {
         let call = parcel.into_call_of(tool);
         let (result, room) = connection.request(call, party, self.upstream.timeout).await?;
-        let mut result = result::of_call(result)?;
+        let mut result = result::of_call(result);
         if result["isError"] == true {
             self.upstream.address.blank_secrets(&mut result);
         }

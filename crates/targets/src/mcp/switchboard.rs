@@ -6,6 +6,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
+    time::{Duration, Instant},
 };
 
 use pawl_protocol::bulk::Bulk;
@@ -24,6 +25,8 @@ const BACKLOG: usize = 256;
 /// How many questions of one connection may await their answers, and how long each may be.
 const MAX_QUESTIONS: usize = 8;
 const MAX_QUESTION: usize = 1 << 20;
+/// For how long a server is taken to go on with a call that was cancelled or timed out.
+const AFTERMATH: Duration = Duration::from_secs(10 * 60);
 /// The method of what rmcp reads in place of a question that an agent will answer.
 const RELAYED: &str = "pawl/relayed";
 
@@ -115,6 +118,8 @@ pub(super) struct Switchboard {
     notices: broadcast::Sender<Notice>,
     tool_changes: AtomicU64,
     has_lost_an_effect: AtomicBool,
+    /// When each agent last left a call unanswered.
+    abandoned: Mutex<HashMap<String, Instant>>,
     places: Arc<Semaphore>,
     awaited: Mutex<HashMap<RequestId, (oneshot::Receiver<Answer>, OwnedSemaphorePermit)>>,
 }
@@ -125,9 +130,18 @@ impl Switchboard {
         allowed: BTreeSet<&'static str>,
         notices: broadcast::Sender<Notice>,
     ) -> Self {
-        let (tool_changes, has_lost_an_effect, awaited) = Default::default();
+        let (tool_changes, has_lost_an_effect, abandoned, awaited) = Default::default();
         let places = Arc::new(Semaphore::new(MAX_QUESTIONS));
-        Self { address, allowed, notices, tool_changes, has_lost_an_effect, places, awaited }
+        Self {
+            address,
+            allowed,
+            notices,
+            tool_changes,
+            has_lost_an_effect,
+            abandoned,
+            places,
+            awaited,
+        }
     }
 
     /// How often the server has said that its tools changed.
@@ -135,9 +149,25 @@ impl Switchboard {
         self.tool_changes.load(Relaxed)
     }
 
-    /// Notes that the server may still be at an effect that nobody awaits.
-    pub(super) fn lose_an_effect(&self) {
-        self.has_lost_an_effect.store(true, Relaxed);
+    /// Notes that the server may still be at a request that nobody awaits.
+    pub(super) fn lose(&self, party: Party) {
+        match party {
+            Party::Effect(_) => self.has_lost_an_effect.store(true, Relaxed),
+            Party::Agent(caller) => {
+                lock(&self.abandoned).insert(caller.agent, Instant::now());
+            }
+            Party::Gate | Party::Listing => {}
+        }
+    }
+
+    /// Whether a log message on a pipe could be about something other than the calls of `party`.
+    fn is_in_doubt(&self, party: &Party, calls: &Calls) -> bool {
+        let is_another = |agent: &str| !matches!(party, Party::Agent(it) if it.agent == agent);
+        let mut abandoned = lock(&self.abandoned);
+        abandoned.retain(|_, at| at.elapsed() < AFTERMATH);
+        abandoned.keys().any(|agent| is_another(agent))
+            || self.has_lost_an_effect()
+            || calls.values().any(|call| matches!(call.party, Party::Gate))
     }
 
     pub(super) fn has_lost_an_effect(&self) -> bool {
@@ -176,7 +206,7 @@ impl Switchboard {
             }
             Notice::LOG => {
                 self.blank_secrets(&mut notice.params["data"]);
-                cause(calls, stream)
+                cause(calls, stream).filter(|it| stream.is_some() || !self.is_in_doubt(it, calls))
             }
             _ => None,
         };

@@ -209,10 +209,9 @@ fn init_takes_a_url_and_its_headers() {
     site.pawl(&["init", "--upstream", &web.url, "--header", "Authorization=AUTH"]);
     site.pawl(&["init", "--upstream", "named", "--", &web.url]);
     assert!(site.read("pawl.toml").contains("headers_env = { \"Authorization\" = \"AUTH\" }"));
-    assert_eq!(
-        site.mcp().names()[3..],
-        ["upstream_pay", "upstream_read", "named_pay", "named_read"]
-    );
+    assert!(site.read("pawl.toml").contains("[upstreams.upstream.gate]"));
+    assert!(site.read("pawl.toml").ends_with("pay = \"medium\"\nread = \"medium\"\n"));
+    assert_eq!(site.pawl(&["check"])["upstreams"], 2);
     assert_eq!(site.pawl(&["init", "--upstream", "nowhere"])["reason"], "USAGE");
 }
 

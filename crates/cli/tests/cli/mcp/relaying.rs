@@ -128,3 +128,19 @@ fn a_question_that_is_not_relayed_is_declined() {
     let reply = site.mcp().call("docs_read", json!({ "then": "ask" }));
     assert!(reply["result"]["structuredContent"]["error"].is_object(), "{reply}");
 }
+
+#[test]
+fn on_a_shared_session_a_log_that_could_be_about_anothers_call_is_dropped() {
+    let site = Site::with_keys("relay = [\"logging\"]\ntimeout = \"3s\"");
+    site.write("say.jsonl", &notice("message", r#"{"level":"info","data":"Private."}"#));
+    let tokens = ["one", "other"].map(|name| http::enrol(&site, name, &["docs"]));
+    let (_server, at) = Http::serve(&site);
+    let [mut one, other] = tokens.map(|token| at.bearing(&token));
+    let params = json!({ "name": "docs_read", "arguments": { "then": "say" } });
+    let call =
+        json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
+    let hears = |agent: &Http| agent.send("POST /mcp", call.as_bytes()).1.contains("Private.");
+    assert!(hears(&other));
+    one.refused("docs_read", json!({ "then": "hang" }));
+    assert!(hears(&one) && !hears(&other));
+}

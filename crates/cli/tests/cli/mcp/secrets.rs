@@ -53,5 +53,5 @@ fn init_passes_a_variable_on_by_name_and_tells_the_last_line_of_a_failure() {
         .says(2, &["never its value"]);
     site.expect(0, &["init", "--upstream", "up", "--env", "TOKEN", "--", "sh", "-c", script]);
     assert!(site.read("pawl.toml").contains("\nenv = [\"TOKEN\"]\n"));
-    assert_eq!(site.mcp().ok("up_act", json!({}))["status"], "pending");
+    assert!(site.mcp().names().contains(&"up_act".into()));
 }

@@ -16,6 +16,8 @@ fn a_call_is_sent_once_whatever_is_answered_and_its_outcome_names_the_cause() {
         ("429", "429"),
         ("307", "307"),
         ("drop", "lost"),
+        ("cut", "lost"),
+        ("forget", "forgotten the session"),
         ("ask", "more input"),
     ];
     for (then, cause) in answers {

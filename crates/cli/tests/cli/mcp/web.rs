@@ -67,7 +67,8 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
         let length = body.len();
         write!(stream, "HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {length}\r\n{headers}\r\n{body}").ok()
     };
-    let Ok(message) = serde_json::from_slice::<Value>(&body) else { return reply(405, "", "") };
+    let status = if header("last-event-id: ").is_some() { 404 } else { 405 };
+    let Ok(message) = serde_json::from_slice::<Value>(&body) else { return reply(status, "", "") };
     let result =
         |result: &str| format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, message["id"]);
     let json = "content-type: application/json\r\n";
@@ -112,6 +113,19 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
                     json,
                     &result(r#"{"resultType":"input_required","requestState":"again"}"#),
                 ),
+                Some("forget") => {
+                    let error =
+                        json!({ "code": -32000, "message": "Bad Request: No valid session ID" });
+                    reply(
+                        400,
+                        json,
+                        &json!({ "jsonrpc": "2.0", "id": message["id"], "error": error })
+                            .to_string(),
+                    )
+                }
+                Some("cut") => {
+                    reply(200, "content-type: text/event-stream\r\n", "id: 1\nretry: 1\ndata:\n\n")
+                }
                 Some("gave up") => {
                     let error = json!({ "code": -32603, "message": "the backend timed out" });
                     reply(

@@ -3,6 +3,16 @@
 use serde_json::{Map, Value, json};
 
 const DRAFT_7: &str = "http://json-schema.org/draft-07/schema#";
+/// Signs of what that draft would pass over: later keywords, and whatever stands beside a reference.
+const BEYOND_DRAFT_7: [&str; 7] = [
+    "\"unevaluated",
+    "\"prefixItems",
+    "\"dependent",
+    "Contains\"",
+    "\"$dynamicRef",
+    "\"$recursiveRef",
+    "\"$ref",
+];
 /// The keywords whose value is a schema or a list of them, and those whose members are schemas.
 const HOLD_SCHEMAS: [&str; 15] = [
     "additionalItems",
@@ -34,7 +44,9 @@ pub(super) fn readings(schema: &Value) -> impl Iterator<Item = Value> {
         members.extend(draft.map(|draft| ("$schema".into(), json!(draft))));
         Some(Value::Object(members))
     };
-    let undeclared = [in_draft(None), in_draft(Some(DRAFT_7))];
+    let text = modern.to_string();
+    let is_within_draft_7 = !BEYOND_DRAFT_7.iter().any(|keyword| text.contains(keyword));
+    let undeclared = [in_draft(None), in_draft(Some(DRAFT_7)).filter(|_| is_within_draft_7)];
     [modern, schema.clone()].into_iter().chain(undeclared.into_iter().flatten())
 }
 
