@@ -63,9 +63,11 @@ impl<'a> Reading<'a> {
         match access.install(self.policy.clone()) {
             Ok(policy) => self.policy = policy,
             Err(error) => {
-                let table =
-                    if error.to_string().contains("token") { "agents" } else { "upstreams" };
-                file.mistake_at::<()>(table, error, "give each its own");
+                let (table, help) = match error.to_string().contains("same token") {
+                    true => ("agents", "give each its own"),
+                    false => ("upstreams", "give an upstream that has it another name or prefix"),
+                };
+                file.mistake_at::<()>(table, error, help);
             }
         }
     }

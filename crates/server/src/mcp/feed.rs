@@ -5,7 +5,7 @@ use std::{collections::VecDeque, future::pending, sync::Arc, time::Duration};
 use futures_util::future::select_all;
 use pawl_gate::{Gate, Policy};
 use pawl_targets::{Notice, Session};
-use rmcp::{ErrorData, service::SubscriptionContext};
+use rmcp::service::SubscriptionContext;
 use serde_json::{Value, json};
 use tokio::{
     sync::broadcast::{self, error::RecvError},
@@ -159,7 +159,7 @@ async fn hear(sources: &mut [Source]) -> (String, Result<Notice, RecvError>) {
 
 impl Visit<'_> {
     /// The feed, as clients of 2026-07-28 ask for it.
-    pub(super) async fn listen(&self, subscription: &SubscriptionContext) -> Result<(), ErrorData> {
+    pub(super) async fn listen(&self, subscription: &SubscriptionContext) {
         let (agent, share) = (self.agent.name(), self.ticket.share.clone());
         let mut feed = Feed::new(
             (self.gate, self.stopping),
@@ -173,23 +173,23 @@ impl Visit<'_> {
         let uris = subscription.accepted().resource_subscriptions.clone().unwrap_or_default();
         let relay = async {
             for uri in &uris {
-                self.subscribe(&subscriber, uri).await?;
+                // One that cannot be watched costs the client none of the rest.
+                drop(self.subscribe(&subscriber, uri).await);
             }
+            let _waiting = self.ticket.share.waiting.clone();
             while let Some(notification) = feed.next().await {
                 // The sink refuses what the client has not asked for.
                 if let Ok(notification) = serde_json::from_value(notification) {
                     drop(subscription.sink().send(notification).await);
                 }
             }
-            Ok(())
         };
-        let outcome = tokio::select! {
-            outcome = relay => outcome,
-            () = self.given_up() => Ok(()),
-        };
+        tokio::select! {
+            () = relay => {}
+            () = self.given_up() => {}
+        }
         for uri in &uris {
             drop(self.unsubscribe(&subscriber, uri).await);
         }
-        outcome
     }
 }

@@ -220,6 +220,7 @@ impl ServerHandler for Handler {
     }
 
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
-        self.visit(subscription.request_context()).await?.listen(&subscription).await
+        self.visit(subscription.request_context()).await?.listen(&subscription).await;
+        Ok(())
     }
 }

@@ -14,11 +14,14 @@ use super::{
     schema::{Schemas, own_names},
 };
 
-/// How long a list waits for an upstream that is starting.
-pub(super) const LIST_PATIENCE: Duration = Duration::from_secs(8);
 const MAX_DESCRIPTION: usize = 500;
 const GATED_NOTE: &str = "Needs approval: follow up with get_request.";
 const HELD_NOTE: &str = "Waits for approval.";
+
+/// How long a list waits for an upstream. One that has kept a list waiting before gets little time.
+pub(super) fn patience_with(session: &Session) -> Duration {
+    Duration::from_secs(if session.is_sought() { 1 } else { 8 })
+}
 
 impl Gateway {
     /// The listed tools that the upstream has. One that is broken or slow has none, and agents are

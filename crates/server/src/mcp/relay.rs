@@ -4,9 +4,11 @@ use pawl_gate::Room;
 use pawl_targets::{Caller, Unanswered};
 use rmcp::{ErrorData, model::ErrorCode};
 use serde_json::{Map, Value, json};
+use tokio::time::timeout;
 
 use super::{
     gateway::{Gateway, Relay},
+    offer::patience_with,
     visit::Visit,
 };
 
@@ -86,7 +88,15 @@ impl Visit<'_> {
         cursor: Option<&str>,
     ) -> Option<(Vec<Value>, Option<String>, Room)> {
         let params = cursor.map_or(json!({}), |cursor| json!({ "cursor": cursor }));
-        let (mut page, room) = match self.session(gateway).ask(list.method, params, None).await {
+        let session = self.session(gateway);
+        let answer = match timeout(patience_with(&session), session.number()).await {
+            Ok(_) => session.ask(list.method, params, None).await,
+            Err(_) => {
+                session.seek();
+                Err(Unanswered::Lost("it is slow to start".into()))
+            }
+        };
+        let (mut page, room) = match answer {
             Ok(answer) => answer,
             Err(Unanswered::Refused(error)) if error["code"] == ErrorCode::METHOD_NOT_FOUND.0 => {
                 return Some(Default::default());

@@ -49,6 +49,8 @@ pub(super) struct Share {
     pub(super) unintroduced: Mutex<BTreeSet<String>>,
     /// Whether standard input has ended, which is how a client says that it has gone.
     pub(super) gone: CancellationToken,
+    /// Each call that only waits, for a person or for news, holds a clone.
+    pub(super) waiting: Arc<()>,
     least_severity: AtomicUsize,
     /// Its requests over HTTP, each under its client's session and its id.
     under_way: Mutex<Vec<(String, Weak<Ticket>)>>,
@@ -67,6 +69,7 @@ impl Share {
             questions: Questions::default(),
             unintroduced: Mutex::default(),
             gone: CancellationToken::new(),
+            waiting: Arc::default(),
             least_severity: AtomicUsize::new(0),
             under_way: Mutex::default(),
         }

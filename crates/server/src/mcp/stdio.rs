@@ -4,6 +4,7 @@ use std::{
     io::{self, BufRead, Read, Write},
     sync::Arc,
     thread,
+    time::Duration,
 };
 
 use pawl_gate::Agent;
@@ -20,6 +21,7 @@ use serde_json::{Value, json};
 use tokio::{
     runtime::Handle,
     sync::{Mutex, mpsc},
+    time::sleep,
 };
 
 use super::{
@@ -31,6 +33,9 @@ use super::{
     voice::{Line, Voice},
 };
 use crate::Server;
+
+/// Clients give a server two seconds to exit once they have closed its input.
+const LAST_LOOK: Duration = Duration::from_millis(500);
 
 impl Server {
     /// Serves one agent on standard input and output, until that input ends or `shutdown` completes.
@@ -55,6 +60,8 @@ impl Server {
                 tokio::select! {
                     _ = &mut served => {}
                     () = lines.feed(&mut feed), if is_fed => drop(served.await),
+                    // They get no answer: a client that has closed its end may fail on one.
+                    () = lines.left_waiting() => drop(lines.outgoing.send(None).await),
                 }
                 break;
             }
@@ -127,6 +134,18 @@ impl Lines {
         while let Some(notification) = feed.next().await
             && self.outgoing.send(Some((format!("{notification}\n"), None))).await.is_ok()
         {}
+    }
+
+    /// Completes once the input has ended, and the only calls under way are ones that just wait.
+    async fn left_waiting(&self) {
+        self.share.gone.cancelled().await;
+        loop {
+            sleep(LAST_LOOK).await;
+            let under_way = MAX_CALLS - self.share.calls.available_permits();
+            if under_way > 0 && under_way == Arc::strong_count(&self.share.waiting) - 1 {
+                return;
+            }
+        }
     }
 
     async fn has_ended(&self) -> bool {

@@ -14,7 +14,7 @@ use super::{
     access::{self, Access},
     arguments::Arguments,
     gateway::Gateway,
-    offer::LIST_PATIENCE,
+    offer::patience_with,
     reply::Reply,
     requests,
     schema::Schemas,
@@ -73,7 +73,8 @@ impl Visit<'_> {
 
     async fn tools_of(&self, gateway: &Gateway) -> Vec<Tool> {
         let session = self.session(gateway);
-        let mut tools = gateway.offer(session, self.gate, self.schemas, LIST_PATIENCE).await;
+        let patience = patience_with(&session);
+        let mut tools = gateway.offer(session, self.gate, self.schemas, patience).await;
         if let Some(first) = tools.first_mut() {
             self.introduce_late(gateway, first).await;
         }

@@ -21,6 +21,8 @@ use super::{
 const STANDING_WAIT: Duration = Duration::from_secs(3);
 /// How often a call that waits reports progress.
 const BEAT: Duration = Duration::from_secs(3);
+/// How many of our own reports make one unit of progress.
+const STEPS: f64 = 10_000.0;
 
 /// The upstream that a call will run in, and what that says.
 pub(super) type Watched<'a> = (&'a Gateway, broadcast::Receiver<Notice>);
@@ -32,7 +34,8 @@ struct Progress(f64);
 
 impl Progress {
     fn advance(&mut self, report: &mut Value) {
-        self.0 = report["progress"].as_f64().unwrap_or(0.0).max(self.0 + 1.0 / 1024.0 / 1024.0);
+        let least = ((self.0 * STEPS).round() + 1.0) / STEPS;
+        self.0 = report["progress"].as_f64().filter(|theirs| *theirs > self.0).unwrap_or(least);
         report["progress"] = json!(self.0);
     }
 }
@@ -101,6 +104,8 @@ impl Visit<'_> {
         if watched.as_ref().is_some_and(|(gateway, _)| gateway.relays(Relay::Logging)) {
             self.ticket.voice.expect_to_speak();
         }
+        let is_long = watched.is_some() && request.status == Status::Pending;
+        let _waiting = is_long.then(|| self.ticket.share.waiting.clone());
         let id = request.id.clone();
         let mut settled = pin!(self.gate.wait(&id, patience));
         let (mut beat, mut progress) = (interval(BEAT), Progress::default());

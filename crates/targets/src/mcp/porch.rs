@@ -140,6 +140,7 @@ impl Porch {
 impl<'a> Door<'a> {
     pub(super) fn seat(self, id: &RequestId, progress_token: Value, party: Party) -> Seat<'a> {
         let (porch, id) = (self.porch, number(id).unwrap_or(-1));
+        porch.switchboard().note_use(&party);
         lock(&porch.0.calls).insert(id, Call { progress_token, party });
         Seat { porch, id, is_settled: false }
     }
@@ -160,8 +161,8 @@ impl Drop for Seat<'_> {
     fn drop(&mut self) {
         let mut calls = lock(&self.porch.0.calls);
         let party = calls.remove(&self.id).map(|call| call.party);
-        if let Some(party) = party.filter(|_| !self.is_settled) {
-            self.porch.switchboard().lose(party);
+        if !self.is_settled && matches!(party, Some(Party::Effect(_))) {
+            self.porch.switchboard().lose_an_effect();
         }
         drop(self.reply());
     }

@@ -286,9 +286,15 @@ impl Session {
     }
 
     async fn open(&self) -> Result<Connection, String> {
-        let Upstream { address, questions, .. } = &self.upstream;
-        let switchboard =
-            || Switchboard::new(address.clone(), questions.clone(), self.state.notices.clone());
+        let Upstream { address, questions, is_stateful, .. } = &self.upstream;
+        let switchboard = || {
+            Switchboard::new(
+                address.clone(),
+                questions.clone(),
+                self.state.notices.clone(),
+                *is_stateful,
+            )
+        };
         timeout(STARTUP, address.open(switchboard))
             .await
             .unwrap_or_else(|_| Err("it did not start within a minute".into()))

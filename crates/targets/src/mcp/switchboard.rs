@@ -6,7 +6,6 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
 };
 
 use pawl_protocol::bulk::Bulk;
@@ -25,8 +24,6 @@ const BACKLOG: usize = 256;
 /// How many questions of one connection may await their answers, and how long each may be.
 const MAX_QUESTIONS: usize = 8;
 const MAX_QUESTION: usize = 1 << 20;
-/// For how long a server is taken to go on with a call that was cancelled or timed out.
-const AFTERMATH: Duration = Duration::from_secs(10 * 60);
 /// The method of what rmcp reads in place of a question that an agent will answer.
 const RELAYED: &str = "pawl/relayed";
 
@@ -112,14 +109,22 @@ pub(super) struct Call {
 
 type Calls = BTreeMap<i64, Call>;
 
+/// Whose calls a connection has carried. An effect may be anyone's.
+enum Users {
+    /// It is one agent's alone.
+    Private,
+    Nobody,
+    One(String),
+    Several,
+}
+
 pub(super) struct Switchboard {
     address: Address,
     allowed: BTreeSet<&'static str>,
     notices: broadcast::Sender<Notice>,
     tool_changes: AtomicU64,
     has_lost_an_effect: AtomicBool,
-    /// When each agent last left a call unanswered.
-    abandoned: Mutex<HashMap<String, Instant>>,
+    users: Mutex<Users>,
     places: Arc<Semaphore>,
     awaited: Mutex<HashMap<RequestId, (oneshot::Receiver<Answer>, OwnedSemaphorePermit)>>,
 }
@@ -129,19 +134,12 @@ impl Switchboard {
         address: Address,
         allowed: BTreeSet<&'static str>,
         notices: broadcast::Sender<Notice>,
+        is_private: bool,
     ) -> Self {
-        let (tool_changes, has_lost_an_effect, abandoned, awaited) = Default::default();
+        let (tool_changes, has_lost_an_effect, awaited) = Default::default();
+        let users = Mutex::new(if is_private { Users::Private } else { Users::Nobody });
         let places = Arc::new(Semaphore::new(MAX_QUESTIONS));
-        Self {
-            address,
-            allowed,
-            notices,
-            tool_changes,
-            has_lost_an_effect,
-            abandoned,
-            places,
-            awaited,
-        }
+        Self { address, allowed, notices, tool_changes, has_lost_an_effect, users, places, awaited }
     }
 
     /// How often the server has said that its tools changed.
@@ -149,25 +147,29 @@ impl Switchboard {
         self.tool_changes.load(Relaxed)
     }
 
-    /// Notes that the server may still be at a request that nobody awaits.
-    pub(super) fn lose(&self, party: Party) {
-        match party {
-            Party::Effect(_) => self.has_lost_an_effect.store(true, Relaxed),
-            Party::Agent(caller) => {
-                lock(&self.abandoned).insert(caller.agent, Instant::now());
-            }
-            Party::Gate | Party::Listing => {}
+    /// Notes that the server may still be at an effect that nobody awaits.
+    pub(super) fn lose_an_effect(&self) {
+        self.has_lost_an_effect.store(true, Relaxed);
+    }
+
+    pub(super) fn note_use(&self, party: &Party) {
+        let mut users = lock(&self.users);
+        match (&*users, party) {
+            (Users::Private, _) | (_, Party::Gate | Party::Listing) => {}
+            (Users::Nobody, Party::Agent(caller)) => *users = Users::One(caller.agent.clone()),
+            (Users::One(agent), Party::Agent(caller)) if *agent == caller.agent => {}
+            _ => *users = Users::Several,
         }
     }
 
-    /// Whether a log message on a pipe could be about something other than the calls of `party`.
-    fn is_in_doubt(&self, party: &Party, calls: &Calls) -> bool {
-        let is_another = |agent: &str| !matches!(party, Party::Agent(it) if it.agent == agent);
-        let mut abandoned = lock(&self.abandoned);
-        abandoned.retain(|_, at| at.elapsed() < AFTERMATH);
-        abandoned.keys().any(|agent| is_another(agent))
-            || self.has_lost_an_effect()
-            || calls.values().any(|call| matches!(call.party, Party::Gate))
+    /// Whether a log message that names no call could be about another agent's: a server may speak
+    /// of one long after its reply.
+    fn is_in_doubt(&self, calls: &Calls) -> bool {
+        match *lock(&self.users) {
+            Users::Private => false,
+            Users::Several => true,
+            _ => calls.values().any(|call| matches!(call.party, Party::Gate)),
+        }
     }
 
     pub(super) fn has_lost_an_effect(&self) -> bool {
@@ -206,7 +208,7 @@ impl Switchboard {
             }
             Notice::LOG => {
                 self.blank_secrets(&mut notice.params["data"]);
-                cause(calls, stream).filter(|it| stream.is_some() || !self.is_in_doubt(it, calls))
+                cause(calls, stream).filter(|_| stream.is_some() || !self.is_in_doubt(calls))
             }
             _ => None,
         };

@@ -131,7 +131,7 @@ fn a_question_that_is_not_relayed_is_declined() {
 
 #[test]
 fn on_a_shared_session_a_log_that_could_be_about_anothers_call_is_dropped() {
-    let site = Site::with_keys("relay = [\"logging\"]\ntimeout = \"3s\"");
+    let site = Site::with_keys("relay = [\"logging\"]");
     site.write("say.jsonl", &notice("message", r#"{"level":"info","data":"Private."}"#));
     let tokens = ["one", "other"].map(|name| http::enrol(&site, name, &["docs"]));
     let (_server, at) = Http::serve(&site);
@@ -141,6 +141,32 @@ fn on_a_shared_session_a_log_that_could_be_about_anothers_call_is_dropped() {
         json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
     let hears = |agent: &Http| agent.send("POST /mcp", call.as_bytes()).1.contains("Private.");
     assert!(hears(&other));
-    one.refused("docs_read", json!({ "then": "hang" }));
-    assert!(hears(&one) && !hears(&other));
+    one.call("docs_read", json!({}));
+    assert!(!hears(&one) && !hears(&other));
+}
+
+#[test]
+fn a_client_of_2026_goes_on_listening_although_a_resource_cannot_be_watched() {
+    let site = Site::with_keys("");
+    site.write("say.jsonl", &notice("tools/list_changed", "{}"));
+    let message = |id: u32, method: &str, mut params: Value| {
+        params["_meta"] = json!({
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientCapabilities": {},
+            "io.modelcontextprotocol/clientInfo": { "name": "t", "version": "1" },
+        });
+        json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }).to_string()
+    };
+    let mut agent = Piped::unopened(site.command(&["mcp"]));
+    let wanted = json!({ "toolsListChanged": true, "resourceSubscriptions": ["x://a"] });
+    agent.send(message(1, "subscriptions/listen", json!({ "notifications": wanted })).as_bytes());
+    let call = json!({ "name": "docs_read", "arguments": { "then": "say" } });
+    let mut id = 1;
+    eventually(|| {
+        id += 1;
+        agent.send(message(id, "tools/call", call.clone()).as_bytes());
+        let (heard, reply) = agent.until_reply();
+        assert_eq!(reply["result"], json!({ "content": [], "resultType": "complete" }));
+        heard.iter().any(|it| it["method"] == "notifications/tools/list_changed")
+    });
 }

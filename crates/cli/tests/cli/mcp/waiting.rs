@@ -39,7 +39,8 @@ fn a_call_that_was_given_up_is_picked_up_once_and_only_by_its_agent() {
         let mut agent = site.mcp();
         let request = hold(&site, &mut agent, 2, json!({}));
         if has_exited {
-            assert!(agent.0.terminate().success());
+            drop(agent.0.0.stdin.take());
+            assert!(agent.0.0.wait().unwrap().success());
             agent = site.mcp();
         } else {
             agent.cancel(2);
