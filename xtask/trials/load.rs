@@ -7,7 +7,7 @@ use std::{
     fs,
     io::{BufRead, BufReader, Read, Write},
     net::TcpStream,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -32,11 +32,17 @@ pub struct Args {
     /// The profile with which `pawl` is built
     #[arg(long, value_enum, default_value_t)]
     profile: Profile,
+    /// Measure this build of `pawl` instead, such as an earlier release
+    #[arg(long, value_name = "FILE", conflicts_with = "profile")]
+    pawl: Option<PathBuf>,
 }
 
 /// Prints one JSON value. It fails on any error but the rate limit, and never on speed.
 pub fn run(args: &Args) -> Result<bool> {
-    let pawl = crate::built::pawl(args.profile.name())?;
+    let pawl = match &args.pawl {
+        Some(file) => file.canonicalize()?,
+        None => crate::built::pawl(args.profile.name())?,
+    };
     let folder = tempfile::tempdir()?;
     let [near, far] = ["near", "far"].map(|name| folder.path().join(name).join("pawl.toml"));
     for config in [&near, &far] {
@@ -69,7 +75,7 @@ pub fn run(args: &Args) -> Result<bool> {
 
     let (outcomes, resident) = crowd(args, &address, server.0.id())?;
     let report = json!({
-        "profile": args.profile.name(),
+        "profile": args.pawl.is_none().then(|| args.profile.name()),
         "median_ms": { "direct": direct, "added_by_stdio": piped - direct, "added_by_http": remote - direct },
         "agents": args.agents,
         "seconds": args.seconds,

@@ -104,13 +104,10 @@ impl Fault {
             Some(StreamableHttpError::AuthRequired(_)) => Self::Status(401),
             Some(StreamableHttpError::InsufficientScope(_)) => Self::Status(403),
             Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => screen::TOO_LONG,
-            Some(StreamableHttpError::UnexpectedServerResponse(words)) => {
-                let status =
-                    words.strip_prefix("HTTP ").and_then(|rest| rest.get(..3)?.parse().ok());
-                status.map_or(Self::Unreadable, Self::Status)
-            }
             Some(
-                StreamableHttpError::Deserialize(_) | StreamableHttpError::UnexpectedContentType(_),
+                StreamableHttpError::Deserialize(_)
+                | StreamableHttpError::UnexpectedContentType(_)
+                | StreamableHttpError::UnexpectedServerResponse(_),
             ) => Self::Unreadable,
             _ => Self::Lost,
         }

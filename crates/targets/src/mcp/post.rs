@@ -1,4 +1,4 @@
-//! Streamable HTTP, with each reply after the handshake screened before it is parsed. The rest is rmcp's own.
+//! Streamable HTTP, with each reply screened before it is parsed. The rest is rmcp's own.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -72,6 +72,8 @@ impl StreamableHttpClient for Poster {
         let media_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
         let media_type =
             media_type.and_then(|it| it.split(';').next()).map(|it| it.trim().to_ascii_lowercase());
+        let opened = response.headers().get(HEADER_SESSION_ID).and_then(|it| it.to_str().ok());
+        let opened = opened.filter(|_| session.is_none()).map(String::from);
         let failure = || Error::HttpStatus(HttpStatusError::new(status.as_u16(), None));
         let reply =
             Reply { response, id, porch: self.1.clone(), taken: 0, held: 0, turns, turn: None };
@@ -94,11 +96,11 @@ impl StreamableHttpClient for Poster {
                     Ok(StreamableHttpPostResponse::Json(error, None))
                 }
                 _ if !status.is_success() => Err(failure()),
-                message => Ok(StreamableHttpPostResponse::Json(message?, None)),
+                message => Ok(StreamableHttpPostResponse::Json(message?, opened)),
             },
             _ if !status.is_success() => Err(failure()),
             (_, Some(EVENT_STREAM_MIME_TYPE)) => {
-                Ok(StreamableHttpPostResponse::Sse(reply.events(), None))
+                Ok(StreamableHttpPostResponse::Sse(reply.events(), opened))
             }
             _ => Err(Error::UnexpectedContentType(media_type)),
         }
@@ -137,7 +139,7 @@ impl StreamableHttpClient for Poster {
 fn request_in(message: &ClientJsonRpcMessage) -> Option<(RequestId, Label)> {
     let ClientJsonRpcMessage::Request(message) = message else { return None };
     let label = match &message.request {
-        ClientRequest::InitializeRequest(_) | ClientRequest::DiscoverRequest(_) => return None,
+        ClientRequest::DiscoverRequest(_) => return None,
         ClientRequest::CallToolRequest(call) => call.extensions.get::<Label>().cloned(),
         _ => None,
     };
