@@ -81,11 +81,11 @@ test("an agent", async () => {
     const { tools } = await agent.listTools();
     return tools.find(({ name }) => name.endsWith("_write_file")) ?? assert.fail("no tool writes a file");
   });
-  const request = await call(write.name, { path: join(folder, "docs/note.txt"), content: "Hello.\n" });
+  const held = call(write.name, { path: join(folder, "docs/note.txt"), content: "Hello.\n" });
   await watching.shows("Approve?");
   assert.throws(() => read("docs/note.txt"), { code: "ENOENT" });
   watching.type("y");
-  await isDone(request);
+  assert.match((await held).content, /^Successfully wrote/);
   assert.equal(read("docs/note.txt"), "Hello.\n");
 });
 
