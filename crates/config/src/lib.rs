@@ -4,6 +4,7 @@ mod approval;
 mod field;
 mod file;
 mod mistakes;
+mod preview;
 mod reader;
 mod reading;
 mod rules;

@@ -8,6 +8,7 @@ use pawl_server::{Access, Gateway, Relay};
 use pawl_targets::Upstream;
 
 use crate::{
+    preview,
     reader::{Node, Table, suggest},
     reading::Reading,
     rules::Rules,
@@ -87,6 +88,7 @@ impl<'a> Reading<'a> {
             "pass",
             "gate",
             "rules",
+            "previews",
             "approval",
         ]);
         if tool_subject(node.key, "t").is_none() || node.key.is_empty() {
@@ -140,6 +142,7 @@ impl<'a> Reading<'a> {
         let highest = gated.iter().map(|(.., risk)| *risk).fold(Risk::Low, Risk::max);
         let approval = approval.reaching(rules.highest_risk(highest));
         let gateway = gateway.rules(compiled).approval(approval).wait(wait);
+        let gateway = preview::add(gateway, &table, &gated_tools, &passed);
         Some(
             gated.into_iter().fold(
                 passed.into_iter().fold(gateway, Gateway::pass),

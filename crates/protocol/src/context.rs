@@ -46,7 +46,7 @@ impl Process {
     }
 
     pub(crate) fn verifier(&self, scheme: &str) -> Answer<&dyn Verifier> {
-        let verifier = self.verifiers.iter().find(|verifier| verifier.scheme() == scheme);
+        let verifier = self.verifiers.iter().find(|verifier| verifier.knows(scheme));
         verifier.map(AsRef::as_ref).ok_or_else(|| {
             let message = format!("this gate has no verifier for proofs of the scheme {scheme:?}");
             Reason::UnknownScheme.because(clip(&message))

@@ -8,7 +8,7 @@ use crate::{
     model::{Repeat, RequestId},
     reason::Reason,
     state::Record,
-    transaction::{Stop, Tx, refuse},
+    transaction::{Stop, Tx},
 };
 
 /// The lane's unfinished effects, once whatever has lapsed in it is gone.
@@ -24,7 +24,7 @@ pub(crate) fn require_free(tx: &Tx<'_>, call: Option<Digest>) -> Result<(), Stop
     let Some(id) = unfinished(tx, call)?.into_iter().next() else { return Ok(()) };
     let message =
         format!("the effect of {id} is unfinished, and comes first; try again once it has ended");
-    refuse(Reason::Blocked, message)
+    Err(Reason::Blocked.because(message).caused_by(id).into())
 }
 
 pub(crate) fn enter(tx: &mut Tx<'_>, record: &Record) -> Result<(), Stop> {

@@ -4,7 +4,7 @@
 
 use crate::{
     access, authority,
-    model::{Kind, RequestId, Status},
+    model::{Kind, RequestId, Statement, Status, request::ended_by},
     reason::Reason,
     repeat, session,
     state::{Ending, Record, State},
@@ -56,7 +56,8 @@ pub(crate) fn why_never_sent(tx: &Tx<'_>, record: &Record) -> Result<Option<Endi
         && baseline(tx, statement.kind, statement.about.as_ref())? != Some(statement.baseline)
     {
         let why = "what it was assessed against has changed since; ask again";
-        return stale(Reason::StaleBaseline, why);
+        let ending = Ending::new(Status::Stale, Reason::StaleBaseline).saying(why);
+        return Ok(Some(ending.caused_by(mover(tx, statement)?)));
     }
     if tx.now >= statement.expires_at {
         let why = "it was not approved and sent in time; ask again";
@@ -72,6 +73,18 @@ pub(crate) fn why_never_sent(tx: &Tx<'_>, record: &Record) -> Result<Option<Endi
         return Ok(Some(out_of_reach(None)));
     }
     Ok(None)
+}
+
+/// The request that last moved what this one was assessed against.
+fn mover(tx: &Tx<'_>, statement: &Statement) -> Result<Option<RequestId>, Stop> {
+    match (statement.kind, &statement.about) {
+        (Kind::Thaw, _) => Ok(None),
+        (Kind::Resolve, Some(about)) => {
+            let effect = tx.stored(about)?;
+            Ok(ended_by(&effect.timeline, effect.status()))
+        }
+        _ => values::mover(tx),
+    }
 }
 
 /// `remark` is what whoever revoked had to say.

@@ -15,6 +15,8 @@ pub mod model;
 pub mod policy;
 mod quota;
 pub mod rate;
+#[cfg(feature = "readable")]
+pub mod readable;
 pub mod reason;
 pub mod refusal;
 mod repeat;
@@ -27,6 +29,7 @@ pub mod state;
 pub mod step;
 pub mod text;
 mod transaction;
+mod turn;
 pub mod values;
 pub mod view;
 mod workflow;

@@ -22,7 +22,7 @@ use crate::{
     repeat, show,
     state::{Ending, History, Looks, Record, State},
     transaction::{Command, Lapse, Stop, Tx, timestamp},
-    values,
+    turn, values,
     writes::Write,
 };
 
@@ -89,6 +89,7 @@ pub(crate) fn admit(tx: &mut Tx<'_>, draft: &Draft, call: Option<Digest>) -> (Re
         revoked: Vec::new(),
         open_key: None,
         call,
+        peers: None,
         history: History::default(),
         timeline: Vec::new(),
     };
@@ -104,8 +105,9 @@ pub(crate) fn list_as_open(tx: &mut Tx<'_>, record: &mut Record, key: String) {
 
 /// Moves to a state that is news: its status goes into the timeline and the chain.
 pub(crate) fn move_to(tx: &mut Tx<'_>, record: &mut Record, state: State) {
+    let cause = state.ending().and_then(|it| it.cause.as_ref()).map(ToString::to_string);
     record.state = state;
-    record.note(tx.now, record.status().as_str(), None);
+    record.note(tx.now, record.status().as_str(), cause.as_deref());
     tx.transitions.push(transition(record));
 }
 
@@ -128,7 +130,18 @@ fn transition(record: &Record) -> Transition {
 pub(crate) fn end(tx: &mut Tx<'_>, record: &mut Record, ending: Ending) -> Result<(), Stop> {
     let held_lane = record.is_unfinished();
     move_to(tx, record, State::Ended(ending));
+    note_rollback(tx, record)?;
     if held_lane { release_lane(tx, record) } else { Ok(()) }
+}
+
+/// A change that has been rolled back says so.
+fn note_rollback(tx: &mut Tx<'_>, record: &Record) -> Result<(), Stop> {
+    let is_done = record.statement.kind == Kind::Rollback && record.status() == Status::Done;
+    let Some(about) = record.statement.about.as_ref().filter(|_| is_done) else { return Ok(()) };
+    let mut change = tx.stored(about)?;
+    change.note(tx.now, "rolled_back", Some(&record.id().to_string()));
+    tx.write(Write::PutListed { key: keys::record(about), value: encode(&change) });
+    Ok(())
 }
 
 /// Ends a request of which no attempt can land. One that was ever sent has `failed`: the other
@@ -216,8 +229,7 @@ pub(crate) fn store_lapse(tx: &mut Tx<'_>, id: &RequestId, lapse: Lapse) -> Resu
     if record.status().is_open() {
         return conclude(tx, record, tx.content(id)?).map(drop);
     }
-    save(tx, &mut record);
-    Ok(())
+    save(tx, &mut record)
 }
 
 /// Gives a pending call a statement that names the call which it `repeats`. In the chain the old
@@ -241,13 +253,13 @@ pub(crate) fn conclude(
     mut record: Record,
     content: Option<Content>,
 ) -> Result<Request, Stop> {
-    save(tx, &mut record);
+    save(tx, &mut record)?;
     show::moved(tx, &record, content)
 }
 
-/// Writes the request. Its outbox entry and its place in the open list follow from its state,
-/// so they cannot disagree with it.
-pub(crate) fn save(tx: &mut Tx<'_>, record: &mut Record) {
+/// Writes the request. Its outbox entry, its turn and its place in the open list follow from its
+/// state, so they cannot disagree with it.
+pub(crate) fn save(tx: &mut Tx<'_>, record: &mut Record) -> Result<(), Stop> {
     if !record.status().is_open() {
         if let Some(key) = record.open_key.take() {
             tx.write(Write::Delete { key });
@@ -258,6 +270,7 @@ pub(crate) fn save(tx: &mut Tx<'_>, record: &mut Record) {
     }
     schedule(tx, record);
     tx.write(Write::PutListed { key: keys::record(record.id()), value: encode(record) });
+    turn::note(tx, record)
 }
 
 fn schedule(tx: &mut Tx<'_>, record: &Record) {

@@ -41,6 +41,7 @@ reasons! {
     RateLimited = "RATE_LIMITED",
     TooManyOpen = "TOO_MANY_OPEN",
     Blocked = "BLOCKED",
+    NoPreview = "NO_PREVIEW",
 
     // Why a vote is.
     NotAnApprover = "NOT_AN_APPROVER",
@@ -73,6 +74,7 @@ reasons! {
     // Why a request has its status.
     PolicyDenied = "POLICY_DENIED",
     PolicyChanged = "POLICY_CHANGED",
+    PreviewChanged = "PREVIEW_CHANGED",
     SessionEnded = "SESSION_ENDED",
     StaleBaseline = "STALE_BASELINE",
     Expired = "EXPIRED",

@@ -18,6 +18,8 @@ pub struct Refusal {
     message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     retry_after_ms: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cause: Option<Box<str>>,
 }
 
 impl Refusal {
@@ -46,12 +48,21 @@ impl Refusal {
     pub fn retry_after_ms(&self) -> Option<u64> {
         self.retry_after_ms
     }
+
+    /// The id of the request that stands in the way, if one does.
+    pub fn cause(&self) -> Option<&str> {
+        self.cause.as_deref()
+    }
+
+    pub(crate) fn caused_by(self, request: impl ToString) -> Self {
+        Self { cause: Some(request.to_string().into()), ..self }
+    }
 }
 
 impl Reason {
     /// A refusal for this reason. The message says what went wrong, and what to do next.
     pub fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal { reason: self, message: message.into(), retry_after_ms: None }
+        Refusal { reason: self, message: message.into(), retry_after_ms: None, cause: None }
     }
 
     /// The reason of `refusal`.

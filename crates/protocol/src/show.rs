@@ -1,31 +1,13 @@
 //! A request as callers get it, in as much detail as they may have.
 
-use pawl_control::FieldChange;
-
 use crate::{
     authority,
     format::{Transition, keys},
-    model::{Content, Detail, Kind, Outline, Request, RequestId, Statement, Status},
+    model::{Content, Detail, Outline, Request, RequestId, Status},
     repeat,
     state::Record,
     transaction::{Command, Stop, Tx},
 };
-
-/// What a request asks, in one line of others' text: make that [visible](crate::text::visible) to show it.
-pub fn gist(statement: &Statement, content: Option<&Content>) -> String {
-    let about = statement.about.as_ref().map(ToString::to_string).unwrap_or_default();
-    let Some(content) = content else { return format!("{} (erased)", statement.kind.as_str()) };
-    let change = |it: &FieldChange| format!("{}: {} → {}", it.field, it.before, it.after);
-    let changes = Vec::from_iter(content.changes.iter().map(change)).join(", ");
-    match (statement.kind, content.happened) {
-        (Kind::Change, _) => changes,
-        (Kind::Call, _) => content.arguments.as_ref().map(ToString::to_string).unwrap_or_default(),
-        (Kind::Resolve, Some(true)) => format!("attest that {about} happened"),
-        (Kind::Resolve, _) => format!("attest that {about} did not happen"),
-        (Kind::Thaw, _) => "let dispatch resume".into(),
-        (kind, _) => format!("{} {changes}", kind.as_str()),
-    }
-}
 
 /// Whether it is approved, but a worker has put its next attempt off. Its `detail` says why.
 pub fn is_put_off(request: &Request) -> bool {
@@ -39,8 +21,23 @@ pub fn is_put_off(request: &Request) -> bool {
 pub(crate) fn request(tx: &Tx<'_>, record: &Record) -> Result<Request, Stop> {
     match abridged(tx, record, tx.context.detail)? {
         Some(abridged) => Ok(abridged),
-        None => whole(tx, record, tx.content(record.id())?),
+        None => Ok(at_detail(whole(tx, record, tx.content(record.id())?)?, tx.context.detail)),
     }
+}
+
+/// Only an approver who asks for the request itself gets its preview.
+fn at_detail(mut request: Request, detail: Detail) -> Request {
+    if detail != Detail::Whole {
+        request.abridged |= request.content.as_mut().and_then(|it| it.preview.take()).is_some();
+    }
+    request
+}
+
+/// The request without what is for approvers alone.
+pub(crate) fn for_agent(request: Request) -> Request {
+    let mut request = at_detail(request, Detail::Masked);
+    request.timeline.iter_mut().for_each(|moment| moment.reason = None);
+    request
 }
 
 /// Shows a request that this step has moved, and has people told if it has come to need them.
@@ -55,7 +52,7 @@ pub(crate) fn moved(
         moved.request == whole.id && matches!(moved.status, Status::Pending | Status::Unknown)
     };
     if !tx.transitions.last().is_some_and(needs_people) {
-        return Ok(answer.unwrap_or(whole));
+        return Ok(at_detail(answer.unwrap_or(whole), tx.context.detail));
     }
     // Large arguments are copied only if both the hook and the caller get them.
     let (notice, answer) = match (abridged(tx, record, Detail::Masked)?, answer) {
@@ -63,8 +60,8 @@ pub(crate) fn moved(
         (None, Some(answer)) => (whole, answer),
         (None, None) => (whole.clone(), whole),
     };
-    tx.commands.push(Command::Notify(Box::new(notice)));
-    Ok(answer)
+    tx.commands.push(Command::Notify(Box::new(at_detail(notice, Detail::Masked))));
+    Ok(at_detail(answer, tx.context.detail))
 }
 
 /// Gives a call its outline, or notes that it has none.

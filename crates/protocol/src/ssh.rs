@@ -3,10 +3,13 @@
 use pawl_control::Cause;
 pub use pawl_receipts::ssh::{PrivateKey, PublicKey, SshError};
 
-use crate::model::{SignedVote, Verifier, Vote};
+use crate::model::{Batch, SignedVote, Verifier, Vote};
 
 /// The namespace in which a [vote's message](Vote::message) is signed.
 pub const NAMESPACE: &str = "pawl-vote";
+/// The namespace in which several votes are signed at once.
+#[doc(hidden)]
+pub const BATCH_NAMESPACE: &str = "pawl-votes";
 /// The scheme of an SSH proof.
 pub const SCHEME: &str = "ssh";
 
@@ -17,6 +20,10 @@ pub struct SshVerifier;
 impl Verifier for SshVerifier {
     fn scheme(&self) -> &str {
         SCHEME
+    }
+
+    fn knows(&self, scheme: &str) -> bool {
+        [SCHEME, Batch::SSH].contains(&scheme)
     }
 
     fn is_own_signature(&self) -> bool {
@@ -31,12 +38,14 @@ impl Verifier for SshVerifier {
                 "the policy must give the key without its comment, as `PublicKey` prints it".into(),
             );
         }
-        Ok(parsed.verify(NAMESPACE, &signed.vote.message(), &signed.proof)?)
+        let namespace = if Batch::holds(signed) { BATCH_NAMESPACE } else { NAMESPACE };
+        let (message, signature) = Batch::open(signed)?;
+        Ok(parsed.verify(namespace, &message, &signature)?)
     }
 
     fn admit(&self, _: &str, key: &str, signed: &SignedVote) -> Result<(), Cause> {
         self.verify(key, signed)?;
-        Ok(pawl_receipts::ssh::require_presence(&signed.proof)?)
+        Ok(pawl_receipts::ssh::require_presence(&Batch::open(signed)?.1)?)
     }
 }
 

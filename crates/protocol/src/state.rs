@@ -52,6 +52,8 @@ pub(crate) struct Ending {
     pub(crate) detail: Option<String>,
     pub(crate) basis: Option<Basis>,
     pub(crate) watch: Option<Watch>,
+    /// The request that brought it about. It is kept in the timeline.
+    pub(crate) cause: Option<RequestId>,
 }
 
 /// People attested that an effect did not happen. The gate keeps looking for a while all the same.
@@ -66,7 +68,14 @@ pub(crate) struct Watch {
 
 impl Ending {
     pub(crate) fn done() -> Self {
-        Self { status: Status::Done, reason: None, detail: None, basis: None, watch: None }
+        Self {
+            status: Status::Done,
+            reason: None,
+            detail: None,
+            basis: None,
+            watch: None,
+            cause: None,
+        }
     }
 
     pub(crate) fn new(status: Status, reason: Reason) -> Self {
@@ -76,6 +85,10 @@ impl Ending {
     /// Adds the cause in words, if anyone gave one.
     pub(crate) fn saying<'a>(self, detail: impl Into<Option<&'a str>>) -> Self {
         Self { detail: detail.into().filter(|text| !text.is_empty()).map(clip), ..self }
+    }
+
+    pub(crate) fn caused_by(self, cause: Option<RequestId>) -> Self {
+        Self { cause, ..self }
     }
 
     pub(crate) fn known_as(self, basis: Basis) -> Self {
@@ -179,8 +192,17 @@ pub struct Record {
     pub(crate) open_key: Option<String>,
     /// A call's lane: the digest of its arguments.
     pub(crate) call: Option<Digest>,
+    pub(crate) peers: Option<Peers>,
     pub(crate) history: History,
     pub(crate) timeline: Vec<Moment>,
+}
+
+/// The calls that a call takes turns with.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Peers {
+    pub(crate) upstream: String,
+    pub(crate) is_previewed: bool,
 }
 
 /// An approval, and the key that it was verified against.
@@ -230,6 +252,11 @@ impl Record {
         self.statement.agent()
     }
 
+    /// Whether `approver` has cast a vote on it.
+    pub fn has_vote_of(&self, approver: &str) -> bool {
+        self.timeline.iter().filter_map(Moment::vote).any(|(_, name)| name == approver)
+    }
+
     /// Whether it has an effect that has not ended.
     pub fn is_unfinished(&self) -> bool {
         self.state.is_unfinished()
@@ -255,6 +282,15 @@ impl Record {
     }
 
     pub(crate) fn note(&mut self, at: Timestamp, what: &str, by: Option<&str>) {
-        self.timeline.push(Moment { at, what: what.into(), by: by.map(Into::into) });
+        self.timeline.push(Moment { at, what: what.into(), by: by.map(Into::into), reason: None });
+    }
+
+    pub(crate) fn note_vote(&mut self, at: Timestamp, signed: &SignedVote) {
+        self.timeline.push(Moment {
+            at,
+            what: signed.vote.act.as_str().into(),
+            by: Some(signed.approver.clone()),
+            reason: signed.vote.reason.clone(),
+        });
     }
 }

@@ -24,7 +24,7 @@ fn escape(text: &str, spell: impl Fn(char, &mut String)) -> Cow<'_, str> {
     out.into()
 }
 
-fn is_hidden(c: char) -> bool {
+pub(crate) fn is_hidden(c: char) -> bool {
     match c {
         ' '..='~' => false,
         // Letters and marks that draw nothing: joiners, fillers, variation selectors, the blank Braille cell.

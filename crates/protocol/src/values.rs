@@ -10,9 +10,9 @@ use pawl_control::{
 use crate::{
     fault::Fault,
     format::{
-        Detours, Feature,
+        Detours, Feature, Moved,
         journal::Event,
-        keys::{self, DETOURS},
+        keys::{self, DETOURS, MOVED},
     },
     model::RequestId,
     reason::Reason,
@@ -259,5 +259,12 @@ pub(crate) fn rebase(tx: &mut Tx<'_>, adapter: &Adapter) -> Result<(), Stop> {
 
 fn note_move(tx: &mut Tx<'_>, record: &Record, restored: bool) {
     let version = version(tx);
+    tx.put(MOVED, &(version, record.id()));
     tx.events.push(Event::Moved { request: record.id().clone(), version, restored });
+}
+
+/// The request that gave the values their version, if one did.
+pub(crate) fn mover(tx: &Tx<'_>) -> Result<Option<RequestId>, Stop> {
+    let moved: Option<Moved> = tx.get(MOVED)?;
+    Ok(moved.filter(|(moved_to, _)| *moved_to == version(tx)).map(|(_, request)| request))
 }

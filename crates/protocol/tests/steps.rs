@@ -69,6 +69,8 @@ struct World {
 impl World {
     fn new() -> Self {
         let pay = ToolRules {
+            turns: None,
+            preview: None,
             name: "pay".into(),
             target: Identity {
                 description: "a bank".into(),
@@ -128,8 +130,17 @@ impl World {
         let (agent, intent) = (Agent::new(agent), Intent::call("pay", json!({ "cents": 100 })));
         let checked = &CheckedIntent::new(&agent, &intent).unwrap();
         let random = &Random { id: 7, nonce: "a".repeat(32), salt: "b".repeat(32) };
-        let step = step::propose(Proposing { checked, random, has_session: false, ended: 0 });
-        self.take(&step).unwrap().request
+        let step = step::propose(Proposing {
+            checked,
+            random,
+            has_session: false,
+            ended: 0,
+            previewed: None,
+        });
+        match self.take(&step).unwrap() {
+            step::Taken::Answered(proposed) => proposed.request,
+            step::Taken::Preview(_) => panic!("the tool has no preview"),
+        }
     }
 
     fn vote(&mut self, act: Act, approver: &str, request: &Request) -> Result<Status, Reason> {
@@ -148,6 +159,7 @@ impl World {
             is_blind: true,
             writes_all: false,
             has_room: true,
+            is_impatient: false,
             inspection: None,
         };
         match self.take(&step::next(&request.id, worker)).unwrap() {

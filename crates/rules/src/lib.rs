@@ -11,6 +11,7 @@ mod pattern;
 mod problem;
 mod rule;
 mod set;
+mod template;
 mod tree;
 mod types;
 
@@ -19,3 +20,5 @@ pub use call::CallRules;
 pub use change::ChangeRules;
 pub use pawl_control as control;
 pub use rule::{Fault, Part, Rule, RuleError};
+#[doc(hidden)]
+pub use template::Template;

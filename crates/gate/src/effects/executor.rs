@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures_util::future::BoxFuture;
 use pawl_control::{Cause, Values};
 use pawl_protocol::{
-    model::{Effect, Finding, Observation, RequestId},
+    model::{Effect, Finding, Observation, PreviewAnswer, PreviewCall, RequestId},
     policy::Identity,
     step::Route,
 };
@@ -58,6 +58,12 @@ pub trait Executor: Send + Sync + 'static {
     #[doc(hidden)]
     async fn gaps(&self) -> BTreeMap<String, String> {
         BTreeMap::new()
+    }
+
+    /// Makes a call that has no effect, where a dispatch would go.
+    #[doc(hidden)]
+    async fn preview(&self, call: &PreviewCall) -> Result<PreviewAnswer, Cause> {
+        Err(format!("this target has no {}", call.tool).into())
     }
 
     /// For a tool that is reached through a session with state of its own: an executor for one

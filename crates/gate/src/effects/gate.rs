@@ -10,19 +10,17 @@ use std::{
 
 use pawl_control::Values;
 use pawl_protocol::{
-    bulk::Bulk,
-    format::keys::{self, GATE, TUNING},
+    format::keys,
     model::{
-        Agent, CheckedIntent, Detail, Draft, Intent, Motion, Request, RequestId, SignedVote,
-        Status, Subject, check_subject,
+        Agent, CheckedIntent, Detail, Draft, Intent, Motion, PreviewAnswer, PreviewCall, Request,
+        RequestId, SignedVote, Status, Subject, check_subject,
     },
     reason::Reason,
     refusal::Answer,
-    step::{self, Activation, Proposed, Proposing, ScenarioState, Voted},
+    step::{self, Activation, Previewed, Proposed, Proposing, Route, ScenarioState, Taken, Voted},
     values::drift,
 };
-use pawl_receipts::{Broken, Checkpoint, Digest};
-use pawl_store::Store;
+use pawl_receipts::{Checkpoint, Digest};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use tracing::instrument;
@@ -32,15 +30,13 @@ use super::{
     chains::{self, LogRow},
     dispatcher::Dispatcher,
     driver::{Driver, or_refuse},
-    list::{self, Filter, Page, Pager},
-    locks::lock,
+    filter::Filter,
+    list::{self, Page, Pager},
     outliving::Outliving,
     overview::{self, Observed, Overview},
     policy::Policy,
     presence::Presence,
-    reading,
-    rooms::Room,
-    worker::{Order, Worker},
+    worker::{Order, Worker, no_preview},
 };
 use crate::error::Error;
 
@@ -55,7 +51,7 @@ pub struct Gate {
     presence: Arc<Presence>,
     pager: Arc<Pager>,
     /// The interface that this process last read of each tool.
-    noticed: Arc<Mutex<BTreeMap<String, Digest>>>,
+    pub(super) noticed: Arc<Mutex<BTreeMap<String, Digest>>>,
 }
 
 /// For agents.
@@ -75,6 +71,27 @@ impl Gate {
         intent: &Intent,
     ) -> Result<Answer<Proposed>, Error> {
         let checked = &or_refuse!(CheckedIntent::new(agent, intent));
+        let mut previewed = None;
+        loop {
+            match or_refuse!(self.put_to_policy(agent, checked, previewed.as_ref()).await?) {
+                (Taken::Answered(proposed), _) => {
+                    self.presence.stay_for(&proposed.request);
+                    return Ok(Ok(*proposed));
+                }
+                (Taken::Preview(call), policy) => {
+                    let answer = or_refuse!(preview(&policy, checked, &call).await);
+                    previewed = Some((call, answer));
+                }
+            }
+        }
+    }
+
+    async fn put_to_policy(
+        &self,
+        agent: &Agent,
+        checked: &CheckedIntent<'_>,
+        previewed: Option<&Previewed>,
+    ) -> Result<Answer<(Taken, Policy)>, Error> {
         let subject = checked.subject();
         let setup = self.driver.setup();
         let lock = self.driver.shared.locks.of(&keys::agent_stream(agent.name()));
@@ -86,16 +103,15 @@ impl Gate {
         let propose = |ended| {
             self.driver.take_under(move |policy| {
                 let has_session = setup.has_session(policy.outlet(subject));
-                step::propose(Proposing { checked, random, has_session, ended })
+                step::propose(Proposing { checked, random, has_session, ended, previewed })
             })
         };
-        let mut answer = propose(0).await?;
-        if answer.as_ref().is_err_and(|refusal| *Reason::of(refusal) == Reason::TooManyOpen) {
-            answer = propose(list::count_ended(&self.driver, agent.name()).await?).await?;
+        match propose(0).await? {
+            Err(refusal) if *Reason::of(&refusal) == Reason::TooManyOpen => {
+                propose(list::count_ended(&self.driver, agent.name()).await?).await
+            }
+            answer => Ok(answer),
         }
-        let (proposed, _) = or_refuse!(answer);
-        self.presence.stay_for(&proposed.request);
-        Ok(Ok(proposed))
     }
 
     /// Cancels an agent's own request, as an approver's [`Cancel`](crate::Act::Cancel) would.
@@ -103,6 +119,22 @@ impl Gate {
     pub async fn withdraw(&self, agent: &Agent, id: &RequestId) -> Result<Answer<Request>, Error> {
         self.driver.take(|| step::withdraw(agent, id)).await
     }
+}
+
+/// Takes a call's first preview, on the session that the call would be sent on.
+async fn preview(
+    policy: &Policy,
+    checked: &CheckedIntent<'_>,
+    call: &PreviewCall,
+) -> Answer<PreviewAnswer> {
+    let route = checked.bound().map_or(Route::Common, Route::Bound);
+    let answer = match policy.outlet(checked.subject()) {
+        Some(outlet) => outlet.for_attempt(route).preview(call).await,
+        None => Err("it has no target".into()),
+    };
+    answer.map_err(|cause| {
+        Reason::NoPreview.because(format!("no request was made: {}", no_preview(call, &cause)))
+    })
 }
 
 /// For approvers.
@@ -271,7 +303,7 @@ impl Gate {
     }
 
     /// One page of requests, each as [`request`](Self::request) would give it, except that a call
-    /// with secrets is [abridged](Request::abridged).
+    /// with secrets or a preview is [abridged](Request::abridged).
     pub async fn list(&self, filter: &Filter) -> Result<Page, Error> {
         self.pager.page(&self.driver, filter).await
     }
@@ -368,109 +400,6 @@ impl Gate {
     #[instrument(skip_all, fields(request = %id))]
     pub async fn erase(&self, id: &RequestId) -> Result<Answer<Request>, Error> {
         self.driver.take(|| step::erase(id)).await
-    }
-}
-
-/// For our own surfaces, and promised to nobody.
-impl Gate {
-    /// The store, in which `pawl-server` keeps the streams `page` and `approver/…`.
-    #[doc(hidden)]
-    pub fn store(&self) -> &dyn Store {
-        self.driver.store()
-    }
-
-    /// The same gate, but it answers with an [abridged](Request::abridged) request if a call's
-    /// arguments are large or secret. For rows, and for agents, who know what they sent.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn brief(&self) -> Self {
-        Self { driver: self.driver.with_detail(Detail::Brief), ..self.clone() }
-    }
-
-    /// Whether this is the interface that was last declared for the tool.
-    #[doc(hidden)]
-    pub async fn is_declared(&self, tool: &str, interface: Digest) -> Result<Answer<bool>, Error> {
-        let subject = Subject::Tool(tool.into());
-        self.driver.take(|| step::is_declared(&subject, interface)).await
-    }
-
-    /// Declares the interface that this process has just read, unless it is the one that it read
-    /// last. So two processes whose upstreams differ do not take turns to make requests stale.
-    #[doc(hidden)]
-    pub async fn notice_interface(
-        &self,
-        tool: &str,
-        interface: &Value,
-    ) -> Result<Answer<()>, Error> {
-        let digest = Digest::of_json(interface);
-        if lock(&self.noticed).get(tool) != Some(&digest) {
-            or_refuse!(self.declare_interface(tool, interface).await?);
-            lock(&self.noticed).insert(tool.into(), digest);
-        }
-        Ok(Ok(()))
-    }
-
-    /// One of `agent`'s requests. Another's is answered as one that does not exist.
-    #[doc(hidden)]
-    pub async fn own_request(
-        &self,
-        agent: &Agent,
-        id: &RequestId,
-    ) -> Result<Answer<Request>, Error> {
-        self.driver.take(|| step::own_request(agent, id)).await
-    }
-
-    /// Notes that `agent` is being told of a request that it [waited for](Intent::held). It gives
-    /// false if the agent was told before.
-    #[doc(hidden)]
-    pub async fn hand_over(&self, agent: &Agent, id: &RequestId) -> Result<Answer<bool>, Error> {
-        self.driver.take(|| step::hand_over(agent, id)).await
-    }
-
-    /// Waits until this process can hold JSON of this size parsed. Hold no other room meanwhile.
-    #[doc(hidden)]
-    pub async fn make_room(&self, bulk: Bulk) -> Room {
-        self.driver.shared.rooms.take(bulk).await
-    }
-
-    /// The size of the request's [result](Self::result), which is not parsed for it.
-    #[doc(hidden)]
-    pub async fn result_bulk(&self, id: &RequestId) -> Result<Answer<Bulk>, Error> {
-        self.driver.take(|| step::result_bulk(id)).await
-    }
-
-    /// The active policy's approvers, even if this process holds another policy. Each has their key,
-    /// and the epoch since which they have had it: whatever you granted them earlier has ended.
-    #[doc(hidden)]
-    pub async fn approvers(&self) -> Result<BTreeMap<String, (String, u64)>, Error> {
-        overview::approvers(&self.driver).await
-    }
-
-    /// Whether the active policy is another than this process's, and dates from the first release,
-    /// which stored no tuning. A correction may then be the whole difference.
-    #[doc(hidden)]
-    pub async fn awaits_corrected_policy(&self) -> Result<bool, Error> {
-        let view = self.driver.read_active().await?;
-        Ok(view.record(GATE, TUNING).is_none()
-            && reading::active(&view)?.policy != self.policy().digest())
-    }
-
-    /// Why this process's running dispatcher cannot work, while it cannot.
-    #[doc(hidden)]
-    pub fn trouble(&self) -> Option<String> {
-        lock(&self.driver.shared.trouble).clone()
-    }
-
-    /// Checks that the last `rows` rows (at most 1,000) of a chain are whole, and lead to `end`, which
-    /// [`chains`](Self::chains) gave. It is quick at any length; an audit checks the rest.
-    #[doc(hidden)]
-    pub async fn check_tail(
-        &self,
-        subject: &Subject,
-        end: Checkpoint,
-        rows: usize,
-    ) -> Result<Result<(), Broken>, Error> {
-        chains::check_tail(self.store(), subject, end, rows).await
     }
 }
 

@@ -23,6 +23,7 @@ use tokio::time::Instant;
 
 use super::{
     driver::{Driver, failure},
+    filter::Filter,
     locks::lock,
 };
 use crate::{
@@ -37,82 +38,6 @@ const MAX_SCANNED: usize = 5_000;
 const PAGE_MEMORY: usize = 32 << 20;
 /// How long the pages of one listing may follow from one scan of the open requests.
 const SNAPSHOT_LIFE: Duration = Duration::from_secs(10);
-/// What an open request can turn out to be, once it is read.
-const LAPSED: [Status; 4] = [Status::Stale, Status::Expired, Status::Cancelled, Status::Failed];
-
-/// Which requests to list. By default the newest 50 of all. Its serde form is flat, and so suits a
-/// query string.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[must_use]
-pub struct Filter {
-    open: bool,
-    status: Option<Status>,
-    awaiting: Option<String>,
-    agent: Option<String>,
-    subject: Option<Subject>,
-    after: Option<RequestId>,
-    limit: Option<usize>,
-}
-
-impl Filter {
-    /// All requests.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Only those that are pending, approved or unknown.
-    pub fn open(self) -> Self {
-        Self { open: true, ..self }
-    }
-
-    /// Only those with this status.
-    pub fn status(self, status: Status) -> Self {
-        Self { status: Some(status), ..self }
-    }
-
-    /// Only those that [await](Request::awaits) this approver.
-    pub fn awaiting(self, approver: impl Into<String>) -> Self {
-        Self { awaiting: Some(approver.into()), ..self }
-    }
-
-    /// Only those of the agent with this name.
-    pub fn agent(self, name: impl Into<String>) -> Self {
-        Self { agent: Some(name.into()), ..self }
-    }
-
-    /// Only those about this subject.
-    pub fn subject(self, subject: Subject) -> Self {
-        Self { subject: Some(subject), ..self }
-    }
-
-    /// The page that follows one whose [`next`](Page::next) this was.
-    pub fn after(self, next: RequestId) -> Self {
-        Self { after: Some(next), ..self }
-    }
-
-    /// How many to give at most, from 1 to 200.
-    pub fn limit(self, limit: usize) -> Self {
-        Self { limit: Some(limit), ..self }
-    }
-
-    fn admits_id(&self, id: &RequestId) -> bool {
-        self.subject.as_ref().is_none_or(|subject| subject == id.subject())
-    }
-
-    fn admits_status(&self, status: Status) -> bool {
-        (status.is_open() || !self.open) && self.status.is_none_or(|wanted| wanted == status)
-    }
-
-    /// An open request may have lapsed since it was stored, so it is a candidate for those statuses too.
-    fn may_admit(&self, record: &Record) -> bool {
-        let status = record.status();
-        self.admits_id(record.id())
-            && self.agent.as_deref().is_none_or(|agent| record.agent() == Some(agent))
-            && (self.admits_status(status)
-                || (status.is_open() && LAPSED.iter().any(|it| self.admits_status(*it))))
-    }
-}
 
 /// Some requests, newest first.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -140,14 +65,11 @@ pub(super) struct Pager(Mutex<Option<Snapshot>>);
 impl Pager {
     pub(super) async fn page(&self, driver: &Driver, filter: &Filter) -> Result<Page, Error> {
         let limit = filter.limit.map_or(50, |limit| limit.clamp(1, MAX_LIMIT));
-        let detail = if driver.detail == Detail::Whole { Detail::Masked } else { driver.detail };
-        let is_open =
-            filter.open || filter.awaiting.is_some() || filter.status.is_some_and(Status::is_open);
-        let admits = |it: &Request| {
-            filter.admits_status(it.status)
-                && filter.awaiting.as_ref().is_none_or(|name| it.awaits(name, &driver.policy()))
-        };
-        let (ids, end) = match is_open {
+        // An outline has only the start of what is searched.
+        let is_masked = driver.detail == Detail::Whole || filter.text.is_some();
+        let detail = if is_masked { Detail::Masked } else { driver.detail };
+        let admits = |it: &Request| filter.admits(it, &driver.policy());
+        let (ids, end) = match filter.wants_only_open() {
             true => (self.open_ids(driver, filter).await?, None),
             false => past_ids(driver, filter, limit).await.map(|(ids, end)| (ids.into(), end))?,
         };
@@ -261,8 +183,21 @@ async fn open_ids(driver: &Driver, agent: Option<&str>) -> Result<Vec<RequestId>
         Some(agent) => keys::open_prefix(Some(agent)),
         None => OPEN.into(),
     };
+    ids_under(driver, &prefix).await
+}
+
+/// The approvers' own requests that are pending, newest first. At most 200.
+pub(super) async fn pending_motions(driver: &Driver) -> Result<Vec<Request>, Error> {
+    let mut ids = ids_under(driver, &keys::open_prefix(None)).await?;
+    ids.truncate(MAX_LIMIT);
+    let (mut motions, _) = read_requests(driver, &ids, Detail::Brief, &mut { PAGE_MEMORY }).await?;
+    motions.retain(|motion| motion.status == Status::Pending);
+    Ok(motions)
+}
+
+async fn ids_under(driver: &Driver, prefix: &str) -> Result<Vec<RequestId>, Error> {
     let mut ids = Vec::<RequestId>::new();
-    let mut scan = Scan::listed().prefix(&prefix).limit(PAGE);
+    let mut scan = Scan::listed().prefix(prefix).limit(PAGE);
     loop {
         let page = driver.store().records(&scan).await?;
         for Stored { stream, key, value, .. } in &page {
@@ -281,19 +216,23 @@ async fn past_ids(
     filter: &Filter,
     limit: usize,
 ) -> Result<(Vec<RequestId>, Option<RequestId>), Error> {
-    let (mut ids, mut last, mut scanned) = (Vec::new(), filter.after.clone(), 0);
+    let (mut ids, mut last, mut scanned) = (Vec::new(), filter.start(), 0);
+    let reach = filter.reach.unwrap_or(MAX_SCANNED);
     loop {
-        let size = if scanned == 0 { limit + 1 } else { PAGE };
+        let size = if scanned == 0 { limit + 1 } else { PAGE.min(reach + 1) };
         let mut scan = Scan::listed().prefix(REQUESTS).reverse().limit(size);
         if let Some(id) = &last {
             scan = scan.after(&Stored::new(id.subject().to_string(), keys::record(id), Vec::new()));
         }
         let page = driver.store().records(&scan).await?;
         for Stored { stream, key, value, .. } in &page {
-            if ids.len() == limit || scanned == MAX_SCANNED {
+            if ids.len() == limit || scanned == reach {
                 return Ok((ids, last));
             }
             let record: Record = decode(stream, key, value)?;
+            if filter.is_too_old(record.id()) {
+                return Ok((ids, None));
+            }
             ids.extend(filter.may_admit(&record).then(|| record.id().clone()));
             last = Some(record.id().clone());
             scanned += 1;

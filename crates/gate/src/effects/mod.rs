@@ -11,11 +11,13 @@ mod driver;
 #[cfg(feature = "ssh")]
 pub mod evidence;
 mod executor;
+mod filter;
 mod gate;
 mod list;
 mod locks;
 mod memo;
 mod outliving;
+mod outlook;
 mod overview;
 mod policy;
 mod presence;
@@ -24,6 +26,7 @@ mod reload;
 mod rooms;
 mod setup;
 mod subjects;
+mod surfaces;
 #[cfg(feature = "testkit")]
 pub mod testkit;
 mod worker;
@@ -32,16 +35,20 @@ pub use builder::GateBuilder;
 pub use chains::LogRow;
 pub use dispatcher::Dispatcher;
 pub use executor::{Claim, Executor, Target};
+pub use filter::Filter;
 pub use gate::Gate;
-pub use list::{Filter, Page};
+pub use list::Page;
+#[doc(hidden)]
+pub use outlook::Outlook;
 pub use overview::{Observed, Overview};
 #[cfg(feature = "ssh")]
 pub use pawl_protocol::ssh;
 pub use pawl_protocol::{
+    format::Freeze,
     model::{
         Act, Agent, Asserted, Basis, Content, Draft, Effect, Finding, Intent, Kind, Moment, Motion,
-        Observation, Repeat, Request, RequestId, Requester, SignedVote, Statement, Status, Subject,
-        Verifier, Vote,
+        Observation, Preview, Repeat, Request, RequestId, Requester, SignedVote, Statement, Status,
+        Subject, Verifier, Vote,
     },
     policy::{Approval, CallQuestion, Limits, PolicyError},
     refusal::{Answer, Refusal},

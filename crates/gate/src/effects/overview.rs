@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use pawl_control::{FieldChange, Values};
 use pawl_protocol::{
     format::{
-        Tenures,
-        keys::{ACTIVE, GATE, POLICY, TENURES},
+        Freeze, Frozen, Tenures,
+        keys::{ACTIVE, FREEZE, GATE, POLICY, TENURES, TUNING},
     },
     model::Subject,
     policy::Document,
@@ -35,6 +35,9 @@ pub struct Overview {
     pub policy_is_active: bool,
     /// Whether dispatch is stopped.
     pub frozen: bool,
+    /// Who stopped it, when and why, unless the first release took that vote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub freeze: Option<Freeze>,
     /// What a [`Freeze`](crate::Act::Freeze) vote signs. It is good for one use.
     pub freeze_digest: Digest,
 }
@@ -50,8 +53,12 @@ pub struct Observed {
 }
 
 pub(super) async fn overview(driver: &Driver) -> Result<Overview, Error> {
-    let (policy, active) = driver.policy_for(&driver.read_active().await?).await?;
+    let read =
+        [ACTIVE, TUNING, FREEZE].into_iter().fold(Read::new(), |it, key| it.record(GATE, key));
+    let view = driver.store().read(&read).await?;
+    let (policy, active) = driver.policy_for(&view).await?;
     Ok(Overview {
+        freeze: load::<Frozen>(&view, GATE, FREEZE)?.and_then(|frozen| frozen.under(&active)),
         epoch: active.epoch,
         policy_is_active: active.policy == policy.digest(),
         frozen: active.frozen,

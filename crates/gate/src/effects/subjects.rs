@@ -12,7 +12,8 @@ use std::{
 use futures_util::FutureExt;
 use pawl_control::{Adapter, Assessment, Cause, Risk, Values};
 use pawl_protocol::{
-    policy::{Approval, CallQuestion, ScenarioRules, ToolRules},
+    model::{PreviewAnswer, PreviewCall},
+    policy::{Approval, CallQuestion, Previewing, ScenarioRules, ToolRules},
     step::Route,
 };
 use serde_json::Value;
@@ -57,6 +58,10 @@ impl Outlet {
 
     pub(super) async fn interface(&self) -> Result<Option<Value>, String> {
         self.inspect(self.executor.interface()).await
+    }
+
+    pub(super) async fn preview(&self, call: &PreviewCall) -> Result<PreviewAnswer, String> {
+        self.guarded(self.executor.preview(call)).await?.map_err(|cause| cause.to_string())
     }
 
     async fn inspect<T>(
@@ -140,6 +145,8 @@ impl Tool {
             policy: Arc::new(move |_| {
                 Assessment::allow(risk, "Every call of this tool has this risk.")
             }),
+            turns: None,
+            preview: None,
         };
         Self { rules, outlet }
     }
@@ -159,6 +166,14 @@ impl Tool {
     /// Overrides the policy's terms of approval.
     pub fn approval(mut self, approval: Approval) -> Self {
         self.rules.approval = approval;
+        self
+    }
+
+    /// Has its calls take turns with those of the other tools of `upstream`, and gives them a preview.
+    #[doc(hidden)]
+    pub fn taking_turns(mut self, upstream: &str, preview: Option<Previewing>) -> Self {
+        self.rules.turns = Some(upstream.into());
+        self.rules.preview = preview;
         self
     }
 }

@@ -8,9 +8,9 @@ use std::{
 };
 
 use pawl_protocol::{
-    model::{Effect, Finding, Observation, Request, RequestId, SignedVote, Subject},
+    model::{Effect, Finding, Observation, PreviewCall, Request, RequestId, SignedVote, Subject},
     refusal::Answer,
-    step::{self, Evidence, Inspection, Next, Sequel},
+    step::{self, Evidence, Inspect, Inspection, Next, Queue, Sequel},
 };
 use pawl_receipts::Digest;
 use pawl_store::ErrorKind;
@@ -20,12 +20,37 @@ use super::{
     driver::{Driver, or_refuse},
     executor::Claim,
     policy::Policy,
+    rooms::Room,
     subjects::Outlet,
 };
 use crate::error::Error;
 
 /// How long a worker that must finish goes on offering its answer to a store that is down.
 const LAST_WORDS: Duration = Duration::from_secs(30);
+/// How often a call asks whether it is its turn, and how long it waits behind one that nobody sends.
+const TURN_POLL: Duration = Duration::from_millis(25);
+const TURN_PATIENCE: Duration = Duration::from_secs(5);
+
+/// What a worker has come by since it began.
+#[derive(Default)]
+struct Holding {
+    room: Option<Room>,
+    /// What it last waited for, and since when.
+    queued: Option<(Queue, Instant)>,
+}
+
+impl Holding {
+    async fn wait_in(&mut self, queue: Queue) {
+        self.room = None;
+        self.queued =
+            self.queued.filter(|(last, _)| *last == queue).or(Some((queue, Instant::now())));
+        sleep(TURN_POLL).await;
+    }
+
+    fn is_impatient(&self) -> bool {
+        matches!(self.queued, Some((Queue::Behind(_), since)) if since.elapsed() >= TURN_PATIENCE)
+    }
+}
 
 pub(super) struct Worker<'a> {
     pub(super) driver: &'a Driver,
@@ -55,8 +80,9 @@ impl Worker<'_> {
         if !self.driver.policy().outlet(self.id.subject()).is_some_and(is_direct) {
             return Ok(None);
         }
+        let holding = Holding::default();
         let plan = |policy: &Policy| {
-            step::approve_and_claim(self.id, signed, self.knowledge(policy, false, None))
+            step::approve_and_claim(self.id, signed, self.knowledge(policy, &holding, None))
         };
         let claimed = self.driver.take_under(plan).await?;
         Ok(claimed.ok().map(|(next, policy)| Order { next, policy, asked }))
@@ -70,13 +96,13 @@ impl Worker<'_> {
         mut claimed: Option<Order>,
     ) -> Result<Answer<Option<Request>>, Error> {
         let mut inspected: Option<(Outlet, Inspection)> = None;
-        let mut room = None;
+        let mut holding = Holding::default();
         while claimed.is_some() || !self.stopping.load(Relaxed) {
             let (inspected_outlet, inspection) = inspected.take().unzip();
             let Order { next, policy, asked } = match claimed.take() {
                 Some(order) => order,
                 // An error here leaves a claim that may or may not be stored, and nothing is sent on it.
-                None => or_refuse!(self.ask(room.is_some(), inspection.as_ref()).await?),
+                None => or_refuse!(self.ask(&holding, inspection.as_ref()).await?),
             };
             let Some(outlet) = policy.outlet(self.id.subject()) else { break };
             // An executor may hold room for its answer, so it is kept until that is stored.
@@ -87,17 +113,22 @@ impl Worker<'_> {
                     continue;
                 }
                 Next::MakeRoom(bulk) => {
-                    room = Some(self.driver.shared.rooms.take(bulk).await);
+                    holding.room = Some(self.driver.shared.rooms.take(bulk).await);
                     continue;
                 }
-                Next::Inspect { attempt, route } => {
-                    let outlet = outlet.for_attempt(route);
-                    let inspection = inspect(&outlet, &policy, self.id.subject(), attempt).await;
+                Next::Queue(queue) => {
+                    holding.wait_in(queue).await;
+                    continue;
+                }
+                Next::Inspect(wanted) => {
+                    let outlet = outlet.for_attempt(wanted.route);
+                    let inspection = inspect(&outlet, &policy, self.id.subject(), wanted).await;
                     inspected = Some((outlet, inspection));
                     continue;
                 }
                 Next::Send { effect, route } => {
-                    let was_inspected = inspection.is_some_and(|it| it.attempt == effect.attempt);
+                    let was_inspected =
+                        inspection.is_some_and(|it| it.of.attempt == effect.attempt);
                     let outlet = inspected_outlet
                         .filter(|_| was_inspected)
                         .unwrap_or_else(|| outlet.for_attempt(route));
@@ -122,7 +153,7 @@ impl Worker<'_> {
     fn knowledge<'i>(
         &self,
         policy: &Policy,
-        has_room: bool,
+        holding: &Holding,
         inspection: Option<&'i Inspection>,
     ) -> step::Worker<'i> {
         let outlet = policy.outlet(self.id.subject());
@@ -130,19 +161,20 @@ impl Worker<'_> {
             unready: outlet.and_then(|outlet| self.driver.setup().ready(outlet).err()),
             is_blind: outlet.is_some_and(Outlet::is_blind),
             writes_all: outlet.is_some_and(|outlet| outlet.target.writes_all),
-            has_room,
+            has_room: holding.room.is_some(),
+            is_impatient: holding.is_impatient(),
             inspection,
         }
     }
 
     async fn ask(
         &self,
-        has_room: bool,
+        holding: &Holding,
         inspection: Option<&Inspection>,
     ) -> Result<Answer<Order>, Error> {
         let asked = Instant::now();
         let plan =
-            |policy: &Policy| step::next(self.id, self.knowledge(policy, has_room, inspection));
+            |policy: &Policy| step::next(self.id, self.knowledge(policy, holding, inspection));
         let answer = self.driver.take_under(plan).await?;
         Ok(answer.map(|(next, policy)| Order { next, policy, asked }))
     }
@@ -206,20 +238,32 @@ impl Worker<'_> {
     }
 }
 
-/// A tool has no values to see, but its interface may have changed since the approval.
-async fn inspect(outlet: &Outlet, policy: &Policy, subject: &Subject, attempt: u32) -> Inspection {
+/// A tool has no values to see, but its interface and its preview may have changed since the approval.
+async fn inspect(outlet: &Outlet, policy: &Policy, subject: &Subject, of: Inspect) -> Inspection {
     let mut gaps = BTreeMap::new();
     if matches!(subject, Subject::Tool(_)) {
         let seen = outlet.interface().await;
         let interface = seen.iter().flatten().next().map(Digest::of_json);
+        let (observed, preview) = match (seen, &of.preview) {
+            (Ok(_), Some(call)) => match outlet.preview(call).await {
+                Ok(answer) => (Ok(None), Some(answer)),
+                Err(cause) => (Err(no_preview(call, &cause)), None),
+            },
+            (seen, _) => (seen.map(|_| None), None),
+        };
         let is_session_gone = outlet.executor.is_session_gone();
-        let observed = seen.map(|_| None);
-        return Inspection { attempt, observed, gaps, interface, is_session_gone };
+        return Inspection { of, preview, observed, gaps, interface, is_session_gone };
     }
     let observed = outlet.observe().await;
     let fields = policy.scenario(subject.name()).map_or(0, |adapter| adapter.fields().len());
     if matches!(&observed, Ok(Some(values)) if values.iter().len() < fields) {
         gaps = outlet.guarded(outlet.executor.gaps()).await.unwrap_or_default();
     }
-    Inspection { attempt, observed, gaps, interface: None, is_session_gone: false }
+    Inspection { of, preview: None, observed, gaps, interface: None, is_session_gone: false }
+}
+
+/// The agent is told this, so the cause goes only to the log: it may quote what the preview read.
+pub(super) fn no_preview(call: &PreviewCall, cause: &str) -> String {
+    tracing::warn!(tool = call.tool, cause, "a preview gave no answer");
+    format!("its preview, {}, gave no answer, and the gate's log says why", call.tool)
 }

@@ -263,7 +263,7 @@ impl Rules {
             .get(approver)
             .ok_or_else(|| format!("{approver:?} was no approver at the time"))?
             .clone();
-        let verifier = self.verifiers.iter().find(|verifier| verifier.scheme() == scheme);
+        let verifier = self.verifiers.iter().find(|verifier| verifier.knows(scheme));
         let verifier = verifier.ok_or_else(|| {
             format!(
                 "its vote has a proof of the scheme {scheme:?}, which this audit does not accept"

@@ -12,11 +12,15 @@ pub const POLICY: &str = "policy";
 pub const ACCESS: &str = "access";
 pub(crate) const DISMISSED: &str = "dismissed";
 pub(crate) const DETOURS: &str = "detours";
+pub const FREEZE: &str = "freeze";
+pub(crate) const MOVED: &str = "moved";
+pub(crate) const TURNS: &str = "turns";
 pub const TENURES: &str = "tenures";
 pub const TUNING: &str = "tuning";
 pub const VOLUME: &str = "volume";
 pub const PROCESSES: &str = "processes";
 pub const ALIVE: &str = "alive";
+pub const AGENTS: &str = "agent/";
 pub const REQUESTS: &str = "request/";
 pub const OPEN: &str = "open/";
 /// The outbox queue of work that needs no executor.
@@ -65,7 +69,11 @@ pub fn open_prefix(agent: Option<&str>) -> String {
 }
 
 pub fn agent_stream(agent: &str) -> String {
-    format!("agent/{agent}")
+    format!("{AGENTS}{agent}")
+}
+
+pub(crate) fn upstream_stream(upstream: &str) -> String {
+    format!("upstream/{upstream}")
 }
 
 pub(crate) fn binding(own_id: &str) -> String {

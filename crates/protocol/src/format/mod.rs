@@ -6,13 +6,15 @@
 //! | | `request/N` (listed) | [`Record`](crate::state::Record) |
 //! | | `request/N/content`, `/outline`, `/change`, `/result` | values, which can be erased |
 //! | | `open/AGENT/DIGEST` (listed) | the id of an open request |
-//! | a scenario | `detours` | `Detours` |
+//! | a scenario | `detours`, `moved` | `Detours`, `Moved` |
 //! | a tool | `lane/DIGEST`, `request/N/interface` | `Lane`, a digest |
 //! | | `held/AGENT/DIGEST` | the id of a request that may be picked up |
 //! | `gate` | `active`, `policy`, `tenures`, `tuning` | [`Active`], the active policy's document, [`Tenures`], its tuning |
 //! | | `access`, `dismissed` | its [`Access`](crate::policy::Access), `Dismissed` |
+//! | | `freeze` | `Frozen` |
 //! | `agent/NAME` | `head`, `id/REQUEST_ID`, `volume` | [`Quota`], `Binding`, when its allowance of bytes is whole again |
 //! | | `merged/REQUEST_ID` | `true`, if that id was bound to a request that was open already |
+//! | `upstream/NAME` | `turns` | `Turns` |
 //! | `processes` | `alive` | [`Alive`] |
 
 mod export;
@@ -22,5 +24,5 @@ mod records;
 mod request;
 
 pub use journal::{Row, Transition};
-pub use records::{Active, Alive, Head, PRESENCE_MS, Quota, Tenures};
-pub(crate) use records::{Binding, Detours, Dismissed, Feature, Lane};
+pub use records::{Active, Alive, Freeze, Frozen, Head, PRESENCE_MS, Quota, Tenures};
+pub(crate) use records::{Binding, Detours, Dismissed, Feature, Lane, Moved, Turn, Turns};

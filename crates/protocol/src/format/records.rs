@@ -80,6 +80,60 @@ pub(crate) enum Feature {
     OwnInterface,
     /// A change of several fields.
     SeveralFields,
+    /// A call of an upstream that has previews.
+    Preview,
+    /// A vote that shares its signature with others.
+    Batch,
+}
+
+/// Who froze the gate, when and why.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Freeze {
+    /// The approver.
+    pub approver: String,
+    /// When, by the store's clock.
+    pub at: Timestamp,
+    /// Their reason.
+    pub reason: Option<String>,
+}
+
+/// The last freeze that was noted. The first release throws the switch and notes none.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Frozen {
+    pub(crate) switches: u64,
+    pub(crate) freeze: Freeze,
+}
+
+impl Frozen {
+    /// The freeze, if it is the one in force.
+    pub fn under(self, active: &Active) -> Option<Freeze> {
+        (self.switches == active.switches).then_some(self.freeze)
+    }
+}
+
+/// The version that a request last gave a scenario's values, and that request.
+pub(crate) type Moved = (u64, RequestId);
+
+/// The approved calls of an upstream that has previews.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Turns {
+    /// How many were ever claimed.
+    pub(crate) claims: u64,
+    /// Those that wait or are in flight, in the order of their approval.
+    pub(crate) calls: Vec<Turn>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Turn {
+    pub(crate) request: RequestId,
+    pub(crate) is_previewed: bool,
+    /// When it may be claimed, unless it has been.
+    pub(crate) due: Option<i64>,
+    /// When it expires, or its claim does.
+    pub(crate) until: i64,
 }
 
 /// The longest for which a process's word that it lives holds.

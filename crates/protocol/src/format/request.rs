@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use crate::{
     model::{Basis, Moment, Statement, Status},
     reason::Reason,
-    state::{Attempt, Ending, Endorsement, History, Looks, Record, State, Watch},
+    state::{Attempt, Ending, Endorsement, History, Looks, Peers, Record, State, Watch},
     workflow::Workflow,
 };
 
@@ -25,6 +25,8 @@ struct Flat<'a> {
     revoked: Cow<'a, [String]>,
     open_key: Option<Cow<'a, str>>,
     call: Option<Digest>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    peers: Option<Cow<'a, Peers>>,
     effect: Progress<'a>,
     timeline: Cow<'a, [Moment]>,
 }
@@ -81,6 +83,7 @@ impl Serialize for Record {
             revoked: Cow::Borrowed(&self.revoked),
             open_key: self.open_key.as_deref().map(Cow::Borrowed),
             call: self.call,
+            peers: self.peers.as_ref().map(Cow::Borrowed),
             effect: Progress {
                 phase,
                 workflow: workflow.cloned(),
@@ -110,6 +113,7 @@ impl<'de> Deserialize<'de> for Record {
             revoked: flat.revoked.into_owned(),
             open_key: flat.open_key.map(Cow::into_owned),
             call: flat.call,
+            peers: flat.peers.map(Cow::into_owned),
             history: History {
                 attempts: attempts.into_owned(),
                 machine: machine.map(Cow::into_owned),
@@ -129,7 +133,8 @@ impl Flat<'_> {
         let detail = self.detail.take().map(Cow::into_owned);
         let workflow = self.effect.workflow.take();
         if !status.is_open() {
-            let ending = Ending { status, reason: self.reason.take(), detail, basis, watch };
+            let reason = self.reason.take();
+            let ending = Ending { status, reason, detail, basis, watch, cause: None };
             return match phase {
                 None => Some(State::Ended(ending)),
                 Some(Phase::Restoring) => Some(State::Restoring(ending)),

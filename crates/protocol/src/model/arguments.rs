@@ -10,7 +10,7 @@ const MAX_DEPTH: usize = 64;
 const MAX_SAFE_INTEGER: f64 = 9_007_199_254_740_991.0;
 
 /// The RFC 8785 form of a call's arguments, if they can be stored and approved exactly.
-pub(super) fn canonical_arguments(arguments: &Value) -> Answer<Vec<u8>> {
+pub(crate) fn canonical_arguments(arguments: &Value) -> Answer<Vec<u8>> {
     let refusal = |message| Err(Reason::InvalidArguments.because(message));
     let is_unsafe =
         |value: &Value| value.as_f64().is_some_and(|number| number.abs() > MAX_SAFE_INTEGER);

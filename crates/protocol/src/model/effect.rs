@@ -54,16 +54,24 @@ impl Effect {
 
     /// In words, how `observed` differs from the values that the effect starts from, if it does.
     pub fn drift_in(&self, observed: &Values) -> Option<String> {
-        self.changes.iter().find_map(|change| difference(&change.field, &change.before, observed))
+        drift(&self.changes, None, observed)
     }
+}
 
-    /// The same, of the fields that it does not move.
-    pub(crate) fn drift_beside(&self, observed: &Values) -> Option<String> {
-        let is_moved = |field: &str| self.changes.iter().any(|change| change.field == field);
-        let mut unmoved = self.desired.iter().filter(|(field, _)| !is_moved(field));
+/// Why a target that holds `observed` would not take these changes, if it would not. `written` has
+/// every field, for a target that writes them all.
+pub fn drift(
+    changes: &[FieldChange],
+    written: Option<&Values>,
+    observed: &Values,
+) -> Option<String> {
+    let beside = || {
+        let is_moved = |field: &str| changes.iter().any(|change| change.field == field);
+        let mut unmoved = written?.iter().filter(|(field, _)| !is_moved(field));
         let drift = unmoved.find_map(|(field, desired)| difference(field, desired, observed))?;
         Some(format!("{drift}, and this write would set that too"))
-    }
+    };
+    changes.iter().find_map(|it| difference(&it.field, &it.before, observed)).or_else(beside)
 }
 
 fn difference(field: &str, expected: &Scalar, observed: &Values) -> Option<String> {

@@ -134,7 +134,9 @@ impl RequestId {
         self.number
     }
 
-    pub(crate) fn unix_ms(&self) -> i64 {
+    /// When the request was made.
+    #[doc(hidden)]
+    pub fn unix_ms(&self) -> i64 {
         (self.number >> RANDOM_BITS) as i64
     }
 

@@ -162,6 +162,11 @@ impl<'a> CheckedIntent<'a> {
         &self.intent.subject
     }
 
+    /// The number of the only session on which the call may be sent.
+    pub fn bound(&self) -> Option<u64> {
+        self.intent.bound.as_ref()?.parse().ok()
+    }
+
     /// What names a call's lane.
     pub(crate) fn call(&self) -> Option<Digest> {
         matches!(self.intent.what, What::Call(_)).then_some(self.thing)

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     id::RequestId,
     statement::{Content, Draft, Statement},
+    vote::Act,
 };
 use crate::{
     reason::Reason,
@@ -142,8 +143,8 @@ pub struct Request {
     pub statement: Statement,
     /// Its values, unless they were erased.
     pub content: Option<Content>,
-    /// Whether `content` only outlines a call's arguments, with the secret ones masked. To decide on
-    /// it, get the request itself, from `Gate::request`.
+    /// Whether `content` only outlines a call's arguments, with the secret ones masked, or lacks its
+    /// preview. To decide on it, get the request itself, from `Gate::request`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub abridged: bool,
     /// The approvers whose approval counts.
@@ -189,6 +190,19 @@ impl Request {
         self.timeline.iter().any(|moment| moment.what == Status::Approved.as_str())
     }
 
+    /// Whether its last attempt has left, and was not found void.
+    #[doc(hidden)]
+    pub fn is_out(&self) -> bool {
+        let last = self.timeline.iter().rfind(|it| ["claimed", "no_effect"].contains(&&*it.what));
+        last.is_some_and(|moment| moment.what == "claimed")
+    }
+
+    /// The request that made it stale, or that resolved it.
+    #[doc(hidden)]
+    pub fn ended_by(&self) -> Option<RequestId> {
+        ended_by(&self.timeline, self.status)
+    }
+
     /// Whether the agent called `name` made it.
     pub fn is_from_agent(&self, name: &str) -> bool {
         self.statement.agent() == Some(name)
@@ -212,9 +226,25 @@ pub struct Moment {
     /// When, by the store's clock.
     pub at: Timestamp,
     /// A status that it took, an approver's act, or one of `proposed`, `claimed`, `recovering`,
-    /// `no_effect`, `late_answer`, `restated`, `restored`, `withdrawn` and `erased`.
+    /// `no_effect`, `late_answer`, `restated`, `restored`, `rolled_back`, `withdrawn` and `erased`.
     pub what: String,
     /// The agent, approver or machine that did it, or the request that brought it about.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// The reason that an approver gave for their act.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl Moment {
+    /// The act and the approver, if it is a vote.
+    #[doc(hidden)]
+    pub fn vote(&self) -> Option<(Act, &str)> {
+        let act = Act::ON_REQUESTS.into_iter().find(|act| act.as_str() == self.what);
+        act.zip(self.by.as_deref())
+    }
+}
+
+pub(crate) fn ended_by(timeline: &[Moment], status: Status) -> Option<RequestId> {
+    timeline.iter().rfind(|moment| moment.what == status.as_str())?.by.as_ref()?.parse().ok()
 }

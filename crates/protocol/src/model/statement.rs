@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{
     id::{RequestId, Subject},
     order,
+    preview::Preview,
 };
 use crate::{json::digest_of, reason::Reason, refusal::Answer};
 
@@ -195,6 +196,9 @@ pub struct Content {
     /// A call's arguments.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arguments: Option<Value>,
+    /// What a call would act on, if its tool has a preview. Only a request that is not abridged has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preview: Option<Box<Preview>>,
     /// What a resolve attests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub happened: Option<bool>,
@@ -211,6 +215,7 @@ impl Content {
             salt,
             changes: Vec::new(),
             arguments: None,
+            preview: None,
             happened: None,
             rationale,
             reasons: Vec::new(),

@@ -27,6 +27,10 @@ pub enum Act {
 }
 
 impl Act {
+    /// Those that are about a request.
+    pub(crate) const ON_REQUESTS: [Self; 4] =
+        [Self::Approve, Self::Reject, Self::Revoke, Self::Cancel];
+
     /// The act's name in JSON.
     pub fn as_str(self) -> &'static str {
         match self {
@@ -48,7 +52,8 @@ pub struct Vote {
     pub act: Act,
     /// The digest of what the approver saw. The gate never fills it in.
     pub digest: Digest,
-    /// Why, in at most 500 characters. It goes into the receipt chain, and the agent may see it.
+    /// Why, in at most 500 characters. It goes into the receipt chain and the timeline. The agent
+    /// is told it if the vote ends the request.
     pub reason: Option<String>,
 }
 
@@ -118,6 +123,12 @@ pub struct SignedVote {
 pub trait Verifier: Send + Sync + fmt::Debug + 'static {
     /// The name that its proofs carry.
     fn scheme(&self) -> &str;
+
+    /// Whether it checks proofs of this scheme.
+    #[doc(hidden)]
+    fn knows(&self, scheme: &str) -> bool {
+        scheme == self.scheme()
+    }
 
     /// Whether the proof is the approver's own signature, rather than somebody's word for them.
     fn is_own_signature(&self) -> bool {

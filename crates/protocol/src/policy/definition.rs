@@ -64,6 +64,29 @@ pub struct ToolRules {
     pub approval: Approval,
     pub revision: String,
     pub policy: Arc<dyn Fn(&CallQuestion<'_>) -> Assessment + Send + Sync>,
+    pub turns: Option<String>,
+    pub preview: Option<Previewing>,
+}
+
+type Plan = dyn Fn(&CallQuestion<'_>) -> Result<(Value, Assessment), String> + Send + Sync;
+
+/// How a tool's calls are previewed.
+#[derive(Clone)]
+pub struct Previewing {
+    /// The tool that shows what they act on.
+    pub tool: String,
+    /// The argument that its answer is shown against.
+    pub against: Option<String>,
+    /// Names this version of `plan`.
+    pub revision: String,
+    /// That tool's arguments for a call, and the verdict on them as the same agent's own call.
+    pub plan: Arc<Plan>,
+}
+
+impl fmt::Debug for Previewing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Previewing").field("tool", &self.tool).finish_non_exhaustive()
+    }
 }
 
 /// The call that a tool's policy is asked to assess.
@@ -85,6 +108,15 @@ impl ToolRules {
             .ok()
             .filter(Assessment::is_well_formed)
             .ok_or_else(|| pawl_control::Refusal::PolicyEvaluationFailed.into())
+    }
+
+    /// What its generation digests. A tool that takes no turns has only its revision there.
+    fn fingerprint(&self) -> Value {
+        let preview = self.preview.as_ref().map(|it| json!([it.tool, it.against, it.revision]));
+        match (&self.turns, &preview) {
+            (None, None) => json!(self.revision),
+            _ => json!([self.revision, self.turns, preview]),
+        }
     }
 }
 
@@ -142,8 +174,8 @@ pub(super) fn check(definition: &Definition) -> Result<Subjects, PolicyError> {
         }
         check.subject(subject, json!(adapter.fingerprint()), target.as_ref(), approval);
     }
-    for ToolRules { name, target, approval, revision, .. } in &definition.tools {
-        check.subject(Subject::Tool(name.clone()), json!(revision), Some(target), approval);
+    for tool @ ToolRules { name, target, approval, .. } in &definition.tools {
+        check.subject(Subject::Tool(name.clone()), tool.fingerprint(), Some(target), approval);
     }
     match check.faults.is_empty() {
         true => Ok((check.subjects, check.quorums)),

@@ -12,7 +12,7 @@ pub(crate) use access::ACCESS_SETTING;
 pub use access::{Access, Listing, Offer};
 pub use checked::Policy;
 pub use definition::{
-    CallQuestion, Definition, PolicyError, ScenarioRules, ToolRules, Tuning, WORDING,
+    CallQuestion, Definition, PolicyError, Previewing, ScenarioRules, ToolRules, Tuning, WORDING,
 };
 pub(crate) use document::Terms;
 pub use document::{Document, Identity};

@@ -11,12 +11,16 @@ use crate::{
     bulk::Bulk,
     format::{journal::Event, keys},
     lapse, lifecycle,
-    model::{Act, Basis, Content, Effect, RequestId, SignedVote, Status},
+    model::{
+        Act, Basis, Content, Effect, PreviewAnswer, PreviewCall, RequestId, SignedVote, Status,
+        effect,
+    },
     reason::Reason,
     refusal::clip,
     session::{self, Route},
     state::{Attempt, Ending, Record, State},
     transaction::{Lapse, Stop, Tx, refuse},
+    turn::{self, Queue},
     values,
     writes::Write,
 };
@@ -35,15 +39,32 @@ pub struct Worker<'a> {
     pub writes_all: bool,
     /// Whether it has room for large arguments.
     pub has_room: bool,
+    /// Whether it has waited long behind a call that nobody sends.
+    pub is_impatient: bool,
     /// What it has just seen, if it was told to inspect.
     pub inspection: Option<&'a Inspection>,
+}
+
+/// What to look at before an attempt.
+#[derive(Debug)]
+pub struct Inspect {
+    /// The attempt.
+    pub attempt: u32,
+    /// Where it will be sent.
+    pub route: Route,
+    /// The preview to take again, if it has one.
+    pub preview: Option<PreviewCall>,
+    /// How many claims its upstream had had.
+    claims: u64,
 }
 
 /// What the target held just before an attempt.
 #[derive(Debug)]
 pub struct Inspection {
-    /// The attempt.
-    pub attempt: u32,
+    /// What was asked for.
+    pub of: Inspect,
+    /// What the preview gave, unless the target could not be seen.
+    pub preview: Option<PreviewAnswer>,
     /// A scenario's values, or why the target could not be seen.
     pub observed: Result<Option<Values>, String>,
     /// Why a field has no value there, by field, as far as the executor can say.
@@ -64,8 +85,10 @@ pub enum Next {
     Pause(i64),
     /// Make room for arguments of this size, and ask again.
     MakeRoom(Bulk),
-    /// Observe the target before this attempt, and ask again.
-    Inspect { attempt: u32, route: Route },
+    /// Wait a moment for its turn, and ask again.
+    Queue(Queue),
+    /// Observe the target, and ask again.
+    Inspect(Inspect),
     /// Send it where the inspection went. The claim is this worker's once the writes are applied.
     Send { effect: Effect, route: Route },
     /// Look for the attempt, and send nothing.
@@ -105,6 +128,14 @@ fn decide_next(tx: &mut Tx<'_>, id: &RequestId, worker: &Worker<'_>) -> Result<N
         tx.write(Write::Schedule { key: id.suffix(), queue, due_ms });
         return Ok(Next::Idle);
     }
+    // Asked here too, so that a call holds no room while it waits.
+    if is_ready
+        && !tx.active.frozen
+        && worker.unready.is_none()
+        && let Err(queue) = turn::ask(tx, &record, worker.is_impatient)?
+    {
+        return Ok(Next::Queue(queue));
+    }
     let bulk = tx.context.view.record(&tx.stream, &keys::content(id)).map(Bulk::of);
     if let Some(bulk) = bulk.filter(|bulk| !bulk.is_small() && !worker.has_room) {
         return Ok(Next::MakeRoom(bulk));
@@ -113,7 +144,7 @@ fn decide_next(tx: &mut Tx<'_>, id: &RequestId, worker: &Worker<'_>) -> Result<N
     let keeps_watch = content.is_some() && report::keeps_watch(tx, &record);
     if let Some(ending) = record.state.ending_mut().filter(|_| !keeps_watch) {
         ending.watch = None;
-        lifecycle::save(tx, &mut record);
+        lifecycle::save(tx, &mut record)?;
         return Ok(Next::Idle);
     }
     if !has_target {
@@ -129,7 +160,7 @@ fn decide_next(tx: &mut Tx<'_>, id: &RequestId, worker: &Worker<'_>) -> Result<N
     // A silent worker's claim ends before anything looks: a fenced executor relies on that order.
     if matches!(record.state, State::InFlight { .. }) {
         lifecycle::end_claim(tx, &mut record, tx.lease_ms());
-        lifecycle::save(tx, &mut record);
+        lifecycle::save(tx, &mut record)?;
     }
     Ok(Next::Look(effect(tx, &record, content, record.attempts())))
 }
@@ -173,8 +204,15 @@ fn claim(
     if tx.lane(record.call)?.unfinished.len() > 1 {
         return put_off(tx, record, 1_000, Some("a reopened effect comes first"));
     }
+    let claims = match turn::ask(tx, &record, worker.is_impatient)? {
+        Ok(claims) => claims,
+        Err(queue) => return Ok(Next::Queue(queue)),
+    };
     let attempt = record.attempts() + 1;
-    let inspection = worker.inspection.filter(|it| it.attempt == attempt);
+    let preview = content.as_ref().and_then(|content| content.preview.as_deref());
+    let inspection = worker
+        .inspection
+        .filter(|it| it.of.attempt == attempt && (preview.is_none() || it.of.claims == claims));
     if inspection.is_some_and(|it| it.is_session_gone) {
         return give_up(tx, record, session::ended());
     }
@@ -186,11 +224,18 @@ fn claim(
     }
     let observed = match inspection {
         Some(inspection) => &inspection.observed,
-        None if worker.is_blind => &Ok(None),
+        None if worker.is_blind && preview.is_none() => &Ok(None),
         None => {
-            return Ok(Next::Inspect { attempt, route: session::route(tx, &record.statement) });
+            let route = session::route(tx, &record.statement);
+            let preview = preview.map(|preview| preview.call());
+            return Ok(Next::Inspect(Inspect { attempt, route, preview, claims }));
         }
     };
+    let answer = inspection.and_then(|it| it.preview.as_ref());
+    if observed.is_ok() && preview.is_some_and(|it| !answer.is_some_and(|now| it.is_as(now))) {
+        let why = "what it would act on has changed since its preview; look at that, and ask again";
+        return give_up(tx, record, Ending::new(Status::Stale, Reason::PreviewChanged).saying(why));
+    }
     let authority = match authority::find(tx, &record, content.as_ref(), Proofs::Anew)? {
         Ok(authority) => authority,
         Err(lack) => return give_up(tx, record, stale_for(lack)),
@@ -222,8 +267,8 @@ fn drift(effect: &Effect, observed: Option<&Values>, worker: &Worker<'_>) -> Opt
         let why = worker.inspection?.gaps.get(change.field.as_str())?;
         Some(format!("the target has no value for {}: {why}", change.field))
     });
-    let beside = || effect.drift_beside(observed).filter(|_| worker.writes_all);
-    gap.or_else(|| effect.drift_in(observed)).or_else(beside)
+    let written = worker.writes_all.then_some(&effect.desired);
+    gap.or_else(|| effect::drift(&effect.changes, written, observed))
 }
 
 fn stale_for(lack: Lack) -> Ending {
@@ -263,7 +308,7 @@ fn begin_attempt(
         attempt: effect.attempt,
         machine: machine.clone(),
     });
-    lifecycle::save(tx, &mut record);
+    lifecycle::save(tx, &mut record)?;
     Ok(Next::Send { effect, route: session::route(tx, &record.statement) })
 }
 
@@ -277,13 +322,13 @@ fn put_off(
         *due = tx.now_ms() + pause_ms;
         *put_off = why.map(clip).or(put_off.take());
     }
-    lifecycle::save(tx, &mut record);
+    lifecycle::save(tx, &mut record)?;
     Ok(Next::Idle)
 }
 
 fn give_up(tx: &mut Tx<'_>, mut record: Record, ending: Ending) -> Result<Next, Stop> {
     lifecycle::call_off(tx, &mut record, ending)?;
-    lifecycle::save(tx, &mut record);
+    lifecycle::save(tx, &mut record)?;
     Ok(Next::Idle)
 }
 
@@ -319,7 +364,7 @@ pub fn renew(id: &RequestId, attempt: u32) -> Step<'_, bool> {
             State::InFlight { until, .. } if is_latest => *until = tx.now_ms() + tx.lease_ms(),
             _ => return Ok(false),
         }
-        lifecycle::save(tx, &mut record);
+        lifecycle::save(tx, &mut record)?;
         Ok(true)
     })
     .reading([keys::content(id)])

@@ -48,7 +48,7 @@ pub fn rewind(id: &RequestId) -> Step<'_, bool> {
             }
             _ => return Ok(false),
         }
-        lifecycle::save(tx, &mut record);
+        lifecycle::save(tx, &mut record)?;
         Ok(true)
     })
     .writing("rewind")

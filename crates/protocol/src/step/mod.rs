@@ -1,12 +1,14 @@
 //! Every decision of the gate, as a [`Step`]. There is a file for each family.
 
 mod activate;
+mod call;
 mod carry;
 mod claim;
 mod clock;
 mod held;
 mod interface;
 mod motion;
+mod outlook;
 mod plan;
 mod propose;
 mod read;
@@ -14,15 +16,19 @@ mod report;
 mod vote;
 
 pub use activate::{Activation, Candidate, activate};
-pub use claim::{Inspection, Next, Worker, approve_and_claim, is_live, next, renew};
+pub use call::Previewed;
+pub use claim::{Inspect, Inspection, Next, Worker, approve_and_claim, is_live, next, renew};
 pub use clock::{SLACK_MS, rewind};
 pub use held::hand_over;
 pub use interface::{declare_interface, is_declared};
 pub use motion::{draft, submit};
+pub use outlook::{Foreseen, foresee};
 pub use plan::{Decision, Step};
-pub use propose::{Proposed, Proposing, propose, withdraw};
-pub use read::{ScenarioState, erase, own_request, request, result, result_bulk, scenario};
+pub use propose::{Proposed, Proposing, Taken, propose, withdraw};
+pub use read::{
+    ScenarioState, approvals, erase, own_request, request, result, result_bulk, scenario,
+};
 pub use report::{Evidence, Sequel, report};
 pub use vote::{Voted, freeze, vote};
 
-pub use crate::{session::Route, transaction::Command};
+pub use crate::{session::Route, transaction::Command, turn::Queue};

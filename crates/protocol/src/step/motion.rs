@@ -145,7 +145,7 @@ fn word(
         }
         Motion::Adopt { .. } => {
             content.changes = adopt(tx, observed)?;
-            let reason = "No rule assesses what the target already holds.";
+            let reason = "The target holds this already, so no rule stops it.";
             (Kind::Adopt, None, Assessment::allow(Risk::High, reason))
         }
         Motion::Thaw {} if tx.active.frozen => (
@@ -155,6 +155,13 @@ fn word(
         ),
         Motion::Thaw {} => return refuse(Reason::NotFrozen, "the gate is not frozen"),
     };
+    let overruled = denial(tx, &content.changes);
+    let assessment = overruled.iter().fold(assessment, |assessment, denial| {
+        let reasons = Vec::from_iter(denial.reasons()).join(" ");
+        let code = denial.code();
+        assessment
+            .with_reason(format!("The rule {code} would deny this to an agent: {reasons:.400}"))
+    });
     let new = NewRequest {
         id,
         nonce: nonce.into(),
@@ -166,7 +173,22 @@ fn word(
         needs_person: true,
         baseline: lapse::baseline(tx, kind, about)?.unwrap_or_default(),
     };
-    lifecycle::draft(tx, new, content)
+    let mut draft = lifecycle::draft(tx, new, content)?;
+    if let Some(denial) = overruled {
+        draft.statement.code = denial.code().into();
+    }
+    Ok(draft)
+}
+
+/// What the rules have against these changes. Approvers may overrule that, but not unawares.
+fn denial(tx: &Tx<'_>, changes: &[FieldChange]) -> Option<Assessment> {
+    let adapter = values::adapter(tx)?;
+    let after = values::desired(tx).with_changes(changes);
+    let verdict = |it: &FieldChange| {
+        let others = after.clone().with(it.field.clone(), it.before.clone());
+        adapter.assess(&it.field, &it.before, &it.after, &others).ok()
+    };
+    changes.iter().filter_map(verdict).find(|verdict| !verdict.allowed())
 }
 
 fn rollback(tx: &Tx<'_>, id: &RequestId, content: &mut Content) -> Result<Assessment, Stop> {

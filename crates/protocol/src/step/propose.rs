@@ -3,9 +3,13 @@
 use std::borrow::Cow;
 
 use pawl_control::{Assessment, Change, Values};
-use serde_json::Value;
 
-use super::{carry, held, plan::Step, read};
+use super::{
+    call::{self, Previewed},
+    carry, held,
+    plan::Step,
+    read,
+};
 use crate::{
     access,
     context::Random,
@@ -17,12 +21,8 @@ use crate::{
     lane, lapse,
     lifecycle::{self, NewRequest},
     model::{
-        Agent, CheckedIntent, Content, Kind, Outline, Request, RequestId, Status,
-        id::unknown,
-        intent::What,
-        order,
-        outline::{LARGE, shorten},
-        statement::Nonce,
+        Agent, CheckedIntent, Content, Kind, Outline, PreviewCall, Request, RequestId, Status,
+        id::unknown, intent::What, statement::Nonce,
     },
     quota,
     reason::Reason,
@@ -43,6 +43,17 @@ pub struct Proposing<'a> {
     pub has_session: bool,
     /// At least this many of the agent's requests have ended, by a recent count.
     pub ended: u64,
+    /// The preview that it was told to take.
+    pub previewed: Option<&'a Previewed>,
+}
+
+/// What came of a proposal.
+#[derive(Debug)]
+pub enum Taken {
+    /// It has its answer.
+    Answered(Box<Proposed>),
+    /// Take this preview, and take the step again.
+    Preview(PreviewCall),
 }
 
 /// The request that answers a proposal.
@@ -65,7 +76,7 @@ struct Keys {
 }
 
 /// Has policy assess what an agent asks for. One that asks again for what it has open gets that request.
-pub fn propose(input: Proposing<'_>) -> Step<'_, Proposed> {
+pub fn propose(input: Proposing<'_>) -> Step<'_, Taken> {
     let CheckedIntent { agent, intent, thing, .. } = input.checked;
     let keys = Keys {
         agent_stream: keys::agent_stream(agent.name()),
@@ -74,9 +85,12 @@ pub fn propose(input: Proposing<'_>) -> Step<'_, Proposed> {
     let Keys { agent_stream, open } = keys.clone();
     let binding = intent.request_id.as_deref().map(keys::binding);
     let rule = move |tx: &mut Tx<'_>| {
-        let proposed = take(tx, &input, &keys)?;
-        held::note(tx, input.checked, &proposed.request)?;
-        Ok(proposed)
+        let Proposed { request, is_merged } = match take(tx, &input, &keys)? {
+            Ok(proposed) => proposed,
+            Err(preview) => return Ok(Taken::Preview(preview)),
+        };
+        held::note(tx, input.checked, &request)?;
+        Ok(Taken::Answered(Box::new(Proposed { request: show::for_agent(request), is_merged })))
     };
     Step::on(Cow::Borrowed(&intent.subject), rule)
         .reading([open].into_iter().chain(input.checked.call().map(keys::lane)))
@@ -85,14 +99,18 @@ pub fn propose(input: Proposing<'_>) -> Step<'_, Proposed> {
         .writing("propose")
 }
 
-fn take(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Proposed, Stop> {
+fn take(
+    tx: &mut Tx<'_>,
+    input: &Proposing<'_>,
+    keys: &Keys,
+) -> Result<Result<Proposed, PreviewCall>, Stop> {
     let checked = input.checked;
     if !tx.policy()?.document.subjects.contains_key(tx.subject) {
         return Err(unknown(tx.subject).into());
     }
     access::require(tx, &checked.agent.0)?;
     if let Some(replayed) = replay(tx, checked, &keys.agent_stream)? {
-        return Ok(replayed);
+        return Ok(Ok(replayed));
     }
     let own_id = checked.intent.request_id.as_deref();
     let open = match find_open(tx, checked, &keys.open)? {
@@ -101,7 +119,7 @@ fn take(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Proposed,
     };
     let is_merged = open.is_some();
     if let (Some(open), None) = (&open, own_id) {
-        return Ok(Proposed { request: open.clone(), is_merged });
+        return Ok(Ok(Proposed { request: open.clone(), is_merged }));
     }
 
     let mut used: Quota = get(tx.context.view, &keys.agent_stream, HEAD)?.unwrap_or_default();
@@ -109,7 +127,10 @@ fn take(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Proposed,
     let request = match open {
         Some(open) => open,
         None => {
-            let request = make(tx, input, keys)?;
+            let request = match make(tx, input, keys)? {
+                Ok(request) => request,
+                Err(preview) => return Ok(Err(preview)),
+            };
             if request.status.is_open() {
                 quota::take_open_slot(tx, &mut used, input.ended)?;
             }
@@ -124,7 +145,7 @@ fn take(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Proposed,
             tx.writes.put(&keys.agent_stream, keys::merged(own_id), &true);
         }
     }
-    Ok(Proposed { request, is_merged })
+    Ok(Ok(Proposed { request, is_merged }))
 }
 
 /// The answer that the agent's own request id is bound to, if it has used that before.
@@ -195,8 +216,12 @@ fn find_reopened(tx: &Tx<'_>, checked: &CheckedIntent<'_>) -> Result<Option<Requ
     Ok(None)
 }
 
-fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, Stop> {
-    let Proposing { checked, random, has_session, .. } = *input;
+fn make(
+    tx: &mut Tx<'_>,
+    input: &Proposing<'_>,
+    keys: &Keys,
+) -> Result<Result<Request, PreviewCall>, Stop> {
+    let Proposing { checked, random, has_session, previewed, .. } = *input;
     let CheckedIntent { agent, intent, .. } = checked;
     let id = RequestId::new(tx.subject.clone(), tx.now_ms(), random.id, tx.head.last_id);
     let call = checked.call();
@@ -208,14 +233,10 @@ fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, 
             (Kind::Change, assessment, change)
         }
         What::Call(arguments) => {
-            let tool = tx.policy()?.tool(tx.subject.name()).ok_or_else(|| unknown(tx.subject))?;
-            let assessment = tool.assess(agent.name(), arguments)?;
-            if assessment.allowed() && !is_lane_free {
-                let message = "the same call is in flight or its outcome is unknown, and it is never repeated on a guess; wait until that ends";
-                return refuse(Reason::Blocked, message);
+            match call::assess(tx, checked, arguments, is_lane_free, previewed, &mut content)? {
+                Ok(assessment) => (Kind::Call, assessment, None),
+                Err(preview) => return Ok(Err(preview)),
             }
-            let assessment = keep_arguments(tx, checked, arguments, assessment, &mut content)?;
-            (Kind::Call, assessment, None)
         }
     };
     let repeats = repeat::recent(tx, call, tx.now)?.map(|repeat| repeat.request.to_string());
@@ -238,9 +259,12 @@ fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, 
     show::set_outline(tx, record.id(), Outline::of(&content, bulk, &intent.secrets));
     if !assessment.allowed() {
         lifecycle::end(tx, &mut record, Ending::new(Status::Denied, Reason::PolicyDenied))?;
-        return lifecycle::conclude(tx, record, Some(content));
+        return lifecycle::conclude(tx, record, Some(content)).map(Ok);
     }
     lifecycle::list_as_open(tx, &mut record, keys.open.clone());
+    if kind == Kind::Call {
+        record.peers = call::peers(tx, &content)?;
+    }
     if let Some(interface) = &intent.interface {
         tx.put(keys::interface(record.id()), interface);
         if tx.head.interface.is_some_and(|declared| declared != *interface) {
@@ -254,7 +278,7 @@ fn make(tx: &mut Tx<'_>, input: &Proposing<'_>, keys: &Keys) -> Result<Request, 
         }
         None => lifecycle::move_to(tx, &mut record, State::Pending),
     }
-    lifecycle::conclude(tx, record, Some(content))
+    lifecycle::conclude(tx, record, Some(content)).map(Ok)
 }
 
 /// Puts the change to the engine, and into the content. It gives the engine's record of one that is allowed.
@@ -280,31 +304,6 @@ fn assess_change(
     Ok((assessment, change))
 }
 
-/// Puts a call's arguments into its content. Of large ones that are denied, only the start is
-/// kept, and the assessment says so: they would fill the disk, and nobody will ever need them.
-fn keep_arguments(
-    tx: &mut Tx<'_>,
-    checked: &CheckedIntent<'_>,
-    arguments: &Value,
-    assessment: Assessment,
-    content: &mut Content,
-) -> Result<Assessment, Stop> {
-    let CheckedIntent { agent, intent, size, .. } = *checked;
-    if size > LARGE && !assessment.allowed() {
-        content.set_arguments(shorten(arguments, &intent.secrets));
-        let note = format!("Only the start of its {size} bytes of arguments is kept.");
-        return Ok(assessment.with_reason(note));
-    }
-    if size > LARGE {
-        quota::spend_volume(tx, &keys::agent_stream(agent.name()), size)?;
-    }
-    content.set_arguments(arguments.clone());
-    if assessment.allowed() && order::is_nested(content.order()) {
-        tx.mark(Feature::KeyOrder);
-    }
-    Ok(assessment)
-}
-
 /// Cancels an agent's own request.
 pub fn withdraw<'a>(agent: &'a Agent, id: &'a RequestId) -> Step<'a, Request> {
     Step::about(id, move |tx| {
@@ -313,8 +312,8 @@ pub fn withdraw<'a>(agent: &'a Agent, id: &'a RequestId) -> Step<'a, Request> {
         tx.events.push(Event::Withdrawn { request: id.clone() });
         let ending = Ending::new(Status::Cancelled, Reason::Withdrawn);
         lifecycle::cancel(tx, &mut record, ending.saying("the agent withdrew it"))?;
-        lifecycle::save(tx, &mut record);
-        show::request(tx, &record)
+        lifecycle::save(tx, &mut record)?;
+        show::request(tx, &record).map(show::for_agent)
     })
     .showing(id)
     .writing("withdraw")

@@ -12,7 +12,7 @@ use crate::{
     format::{journal::Event, keys},
     lane, lapse, lifecycle,
     model::{
-        Agent, Request, RequestId, Subject,
+        Agent, Request, RequestId, SignedVote, Subject,
         id::{not_found, unknown},
     },
     reason::Reason,
@@ -42,7 +42,7 @@ pub fn request(id: &RequestId) -> Step<'_, Request> {
 
 /// The same, for the agent that made it.
 pub fn own_request<'a>(agent: &'a Agent, id: &'a RequestId) -> Step<'a, Request> {
-    Step::about(id, |tx| show::request(tx, &own(tx, agent, id)?)).showing(id)
+    Step::about(id, |tx| show::request(tx, &own(tx, agent, id)?).map(show::for_agent)).showing(id)
 }
 
 /// Another agent's request is answered as one that does not exist.
@@ -52,6 +52,11 @@ pub(super) fn own(tx: &Tx<'_>, agent: &Agent, id: &RequestId) -> Result<Record, 
         return Err(not_found(id).into());
     }
     Ok(record)
+}
+
+/// The approvals that the request holds.
+pub fn approvals(id: &RequestId) -> Step<'_, Vec<SignedVote>> {
+    Step::about(id, |tx| Ok(tx.stored(id)?.approvals.into_iter().map(|it| it.signed).collect()))
 }
 
 /// What the executor gave for the request, if anything.
@@ -102,6 +107,7 @@ pub fn erase(id: &RequestId) -> Step<'_, Request> {
             show::set_outline(tx, id, None);
             ending.detail = None;
             ending.watch = None;
+            record.timeline.iter_mut().for_each(|moment| moment.reason = None);
             record.note(tx.now, "erased", None);
             tx.events.push(Event::Erased { request: id.clone() });
         }

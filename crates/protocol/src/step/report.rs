@@ -357,11 +357,10 @@ pub(super) fn attest(tx: &mut Tx<'_>, resolve: &Record, happened: bool) -> Resul
     let is_observable = record.state.looks().is_some();
     let detail = format!("attested by {} in {}", resolve.approvers().join(", "), resolve.id());
     let ending = Ending::new(status, Reason::Attested).saying(&*detail).known_as(Basis::Attested);
-    lifecycle::end(tx, &mut record, ending)?;
+    lifecycle::end(tx, &mut record, ending.caused_by(Some(resolve.id().clone())))?;
     if let Some(ending) = record.state.ending_mut().filter(|_| is_observable && !happened) {
         let now = tx.now_ms();
         ending.watch = Some(Watch { since: now, due: now + 1_000, version: values::version(tx) });
     }
-    lifecycle::save(tx, &mut record);
-    Ok(())
+    lifecycle::save(tx, &mut record)
 }

@@ -7,10 +7,11 @@ use pawl_control::Values;
 use super::{carry, plan::Step};
 use crate::{
     authority,
-    format::{journal::Event, keys},
+    format::{Feature, Freeze, Frozen, journal::Event, keys},
     lane, lapse, lifecycle,
     model::{
-        Act, Content, Kind, Request, RequestId, SignedVote, Status, Subject, statement::Nonce,
+        Act, Batch, Content, Kind, Request, RequestId, SignedVote, Status, Subject,
+        statement::Nonce,
     },
     reason::Reason,
     repeat,
@@ -72,11 +73,26 @@ pub(super) fn count(
     observed: Option<&Values>,
 ) -> Result<(), Stop> {
     let key = authority::authenticate(tx, signed)?;
+    if Batch::holds(signed) {
+        tx.mark(Feature::Batch);
+    }
+    weigh(tx, record, content, signed, key, observed)
+}
+
+/// The same, for a vote that is known to be by the approver with this `key`.
+pub(super) fn weigh(
+    tx: &mut Tx<'_>,
+    record: &mut Record,
+    content: Option<&Content>,
+    signed: &SignedVote,
+    key: String,
+    observed: Option<&Values>,
+) -> Result<(), Stop> {
     let SignedVote { vote, approver, .. } = signed;
     if vote.digest != record.digest {
         return wrong_digest(record);
     }
-    record.note(tx.now, vote.act.as_str(), Some(approver));
+    record.note_vote(tx.now, signed);
     tx.events.push(Event::Voted { request: Some(record.id().clone()), signed: signed.clone() });
     let ending = |status, reason| Ending::new(status, reason).saying(vote.reason.as_deref());
     match vote.act {
@@ -195,8 +211,14 @@ pub fn freeze(signed: &SignedVote) -> Step<'_, ()> {
                 "that is no freeze of this gate as it is now; read its freeze digest again";
             return refuse(Reason::DigestMismatch, message);
         }
+        if Batch::holds(signed) {
+            tx.mark(Feature::Batch);
+        }
         tx.events.push(Event::Voted { request: None, signed: signed.clone() });
         carry::throw_switch(tx, true);
+        let SignedVote { approver, vote, .. } = signed.clone();
+        let freeze = Freeze { approver, at: tx.now, reason: vote.reason };
+        tx.put(keys::FREEZE, &Frozen { switches: tx.active.switches, freeze });
         Ok(())
     })
     .writing("freeze")

@@ -87,8 +87,12 @@ impl Access {
             for (tool, risk) in &gateway.tools {
                 let Some(risk) = *risk else { continue };
                 let (rules, own_name) = (shared.clone(), tool.clone());
-                let gated = Tool::new(gateway.full_name(tool), risk, gateway.upstream.tool(tool))
-                    .approval(gateway.approval.clone());
+                let mut gated =
+                    Tool::new(gateway.full_name(tool), risk, gateway.upstream.tool(tool))
+                        .approval(gateway.approval.clone());
+                if !gateway.previews.is_empty() {
+                    gated = gated.taking_turns(&gateway.name, shared.previewing(tool));
+                }
                 policy = policy.tool(gated.policy(gateway.revision(risk), move |call| {
                     rules.assess(&own_name, call.arguments, call.agent, risk)
                 }));
@@ -145,6 +149,10 @@ impl Access {
                 if !subjects.insert(gateway.full_name(tool)) {
                     return taken(gateway.full_name(tool));
                 }
+            }
+            let mut previews = gateway.previews.values().map(|preview| &preview.tool);
+            if let Some(tool) = previews.find(|tool| gateway.tools.get(*tool) != Some(&None)) {
+                return Err(AccessError(format!("the preview {tool} is not a tool that passes")));
             }
             let asks = gateway.relayed.iter().any(|part| part.question().is_some());
             if asks && !gateway.upstream.is_stateful() {

@@ -2,12 +2,14 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::Arc,
     time::Duration,
 };
 
 use pawl_control::{Assessment, Risk};
 use pawl_gate::Approval;
-use pawl_rules::CallRules;
+use pawl_protocol::policy::Previewing;
+use pawl_rules::{CallRules, Template};
 use pawl_targets::Upstream;
 use serde::Serialize;
 use serde_json::Value;
@@ -56,6 +58,15 @@ pub struct Gateway {
     pub(super) relayed: BTreeSet<Relay>,
     rules: Option<CallRules>,
     pub(super) approval: Approval,
+    /// By the gated tool.
+    pub(super) previews: BTreeMap<String, Preview>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Preview {
+    pub(super) tool: String,
+    arguments: Template,
+    against: Option<String>,
 }
 
 impl Gateway {
@@ -72,6 +83,7 @@ impl Gateway {
             wait: Duration::ZERO,
             rules: None,
             approval: Approval::new(),
+            previews: BTreeMap::new(),
         }
     }
 
@@ -122,6 +134,20 @@ impl Gateway {
         self
     }
 
+    /// Shows approvers of `gated` what the passed `tool` answers to these arguments.
+    #[doc(hidden)]
+    pub fn preview(
+        mut self,
+        gated: &str,
+        tool: &str,
+        arguments: Template,
+        against: Option<&str>,
+    ) -> Self {
+        let preview = Preview { tool: tool.into(), arguments, against: against.map(Into::into) };
+        self.previews.insert(gated.into(), preview);
+        self
+    }
+
     /// Goes on with the sessions of `earlier`, if that is the same server, and gives its upstream.
     #[doc(hidden)]
     pub fn resume(&mut self, earlier: Option<&Upstream>) -> Upstream {
@@ -159,6 +185,21 @@ impl Gateway {
             Some(rules) => rules.assess(tool, arguments, agent, risk),
             None => Assessment::allow(risk, "Every call of this tool has this risk."),
         }
+    }
+
+    pub(super) fn previewing(self: &Arc<Self>, gated: &str) -> Option<Previewing> {
+        let Preview { tool, arguments, against } = self.previews.get(gated)?.clone();
+        let (gateway, gated, own_name) = (self.clone(), gated.to_owned(), tool.clone());
+        Some(Previewing {
+            tool,
+            against,
+            revision: arguments.revision().into(),
+            plan: Arc::new(move |call| {
+                let arguments = arguments.build(&gated, call.arguments, call.agent)?;
+                let verdict = gateway.assess(&own_name, &arguments, call.agent, Risk::Low);
+                Ok((arguments, verdict))
+            }),
+        })
     }
 
     pub(super) fn revision(&self, risk: Risk) -> String {

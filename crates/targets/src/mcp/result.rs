@@ -50,6 +50,19 @@ pub(super) fn of_call(result: Value) -> Value {
     result
 }
 
+/// What a call's result shows, as one text. A block that is no text stands there as its JSON.
+pub(super) fn text(result: &Value) -> String {
+    let block = |block: &Value| match block["text"].as_str().filter(|_| block["type"] == "text") {
+        Some(text) => text.to_owned(),
+        None => block.to_string(),
+    };
+    let blocks = result["content"].as_array().map_or(&[][..], Vec::as_slice);
+    match result.get("structuredContent") {
+        Some(structured) if blocks.is_empty() => format!("{structured:#}"),
+        _ => Vec::from_iter(blocks.iter().map(block)).join("\n"),
+    }
+}
+
 fn readable(block: Value) -> Value {
     let is_text = block["type"] == "text" && block["text"].is_string();
     match block {

@@ -8,12 +8,20 @@ use std::{
 
 use pawl_control::Cause;
 use pawl_gate::{Claim, Effect, Executor, Observation, Room, Target, async_trait};
-use pawl_protocol::step::Route;
+use pawl_protocol::{
+    model::{PreviewAnswer, PreviewCall},
+    step::Route,
+};
 use serde_json::Value;
 use tokio::sync::{OnceCell, OwnedSemaphorePermit};
 
 use super::{
-    STARTUP, Session, address::Address, connection::Connection, fault::Fault, lock, result::words,
+    STARTUP, Session,
+    address::Address,
+    connection::Connection,
+    fault::Fault,
+    lock,
+    result::{self, words},
     switchboard::Party,
 };
 use crate::{http::shown, wire::MARGIN};
@@ -96,6 +104,19 @@ impl Executor for UpstreamTool {
         // A tool that is gone has changed too.
         let tool = tools.iter().find(|tool| tool["name"] == *self.name);
         Ok(Some(tool.map(|tool| tool["inputSchema"].clone()).unwrap_or_default()))
+    }
+
+    async fn preview(&self, call: &PreviewCall) -> Result<PreviewAnswer, Cause> {
+        let checked = lock(&self.checked).upgrade();
+        let connection = match checked {
+            Some(connection) => connection,
+            None => self.list().await?.0,
+        };
+        let arguments = call.arguments.as_object().map(Cow::Borrowed).unwrap_or_default();
+        let parcel = self.session.pack(&connection, &call.tool, arguments);
+        let answer = self.session.send(&connection, &call.tool, parcel, Party::Gate).await;
+        let (result, _room) = answer.map_err(|fault| fault.to_string())?;
+        Ok(PreviewAnswer { text: result::text(&result), is_error: result["isError"] == true })
     }
 
     async fn dispatch(&self, _: Claim, effect: &Effect) -> Observation {

@@ -1,0 +1,119 @@
+//! What is particular to proposing a call: its verdict, its preview, and what is kept of it.
+
+use pawl_control::Assessment;
+use serde_json::Value;
+
+use crate::{
+    format::{Feature, keys},
+    model::{
+        CheckedIntent, Content, Preview, PreviewAnswer, PreviewCall,
+        arguments::canonical_arguments,
+        id::unknown,
+        order,
+        outline::{LARGE, shorten},
+        preview::MAX_ANSWER,
+    },
+    policy::{CallQuestion, Previewing, ToolRules},
+    quota,
+    reason::Reason,
+    refusal::clip,
+    state::Peers,
+    transaction::{Stop, Tx, refuse},
+};
+
+/// A preview that was just taken.
+pub type Previewed = (PreviewCall, PreviewAnswer);
+
+pub(super) fn rules<'a>(tx: &Tx<'a>) -> Result<&'a ToolRules, Stop> {
+    Ok(tx.policy()?.tool(tx.subject.name()).ok_or_else(|| unknown(tx.subject))?)
+}
+
+/// Assesses the call and then its preview, and puts both into the content. If the preview has yet to
+/// be taken, it gives that, and has written nothing.
+pub(super) fn assess(
+    tx: &mut Tx<'_>,
+    checked: &CheckedIntent<'_>,
+    arguments: &Value,
+    is_lane_free: bool,
+    previewed: Option<&Previewed>,
+    content: &mut Content,
+) -> Result<Result<Assessment, PreviewCall>, Stop> {
+    let (tool, agent) = (rules(tx)?, checked.agent.name());
+    let mut assessment = tool.assess(agent, arguments)?;
+    if assessment.allowed() && !is_lane_free {
+        let message = "the same call is in flight or its outcome is unknown, and it is never repeated on a guess; wait until that ends";
+        return refuse(Reason::Blocked, message);
+    }
+    if let Some(previewing) = tool.preview.as_ref().filter(|_| assessment.allowed()) {
+        let (call, verdict) =
+            plan(previewing, &CallQuestion { tool: &tool.name, arguments, agent })?;
+        if !verdict.allowed() {
+            assessment =
+                verdict.with_reason(format!("That holds for its preview, {:.128}.", call.tool));
+        } else if let Some((_, answer)) = previewed.filter(|(taken, _)| *taken == call) {
+            content.preview = Some(Box::new(preview(previewing, call, answer)?));
+        } else {
+            return Ok(Err(call));
+        }
+    }
+    keep_arguments(tx, checked, arguments, assessment, content).map(Ok)
+}
+
+fn plan(
+    previewing: &Previewing,
+    question: &CallQuestion<'_>,
+) -> Result<(PreviewCall, Assessment), Stop> {
+    let (arguments, verdict) = (previewing.plan)(question).map_err(|why| {
+        Reason::NoPreview.because(clip(&format!("this call cannot be previewed: {why}")))
+    })?;
+    canonical_arguments(&arguments)?;
+    Ok((PreviewCall { tool: previewing.tool.clone(), arguments }, verdict))
+}
+
+fn preview(
+    previewing: &Previewing,
+    PreviewCall { tool, arguments }: PreviewCall,
+    PreviewAnswer { text, is_error }: &PreviewAnswer,
+) -> Result<Preview, Stop> {
+    if text.len() > MAX_ANSWER {
+        let message = format!(
+            "its preview, {tool}, is over 1 MiB, which nobody could read; ask for less at once"
+        );
+        return refuse(Reason::NoPreview, message);
+    }
+    let against = previewing.against.clone();
+    Ok(Preview { tool, arguments, against, answer: text.clone(), is_error: *is_error })
+}
+
+/// The calls that an admitted call takes turns with, if any.
+pub(super) fn peers(tx: &mut Tx<'_>, content: &Content) -> Result<Option<Peers>, Stop> {
+    let Some(upstream) = rules(tx)?.turns.clone() else { return Ok(None) };
+    tx.mark(Feature::Preview);
+    Ok(Some(Peers { upstream, is_previewed: content.preview.is_some() }))
+}
+
+/// Of large arguments that are denied, only the start is kept, and the assessment says so: they
+/// would fill the disk, and nobody will ever need them.
+fn keep_arguments(
+    tx: &mut Tx<'_>,
+    checked: &CheckedIntent<'_>,
+    arguments: &Value,
+    assessment: Assessment,
+    content: &mut Content,
+) -> Result<Assessment, Stop> {
+    let CheckedIntent { agent, intent, size, .. } = *checked;
+    if size > LARGE && !assessment.allowed() {
+        content.set_arguments(shorten(arguments, &intent.secrets));
+        let note = format!("Only the start of its {size} bytes of arguments is kept.");
+        return Ok(assessment.with_reason(note));
+    }
+    let size = size + content.preview.as_ref().map_or(0, |preview| preview.answer.len());
+    if size > LARGE {
+        quota::spend_volume(tx, &keys::agent_stream(agent.name()), size)?;
+    }
+    content.set_arguments(arguments.clone());
+    if assessment.allowed() && order::is_nested(content.order()) {
+        tx.mark(Feature::KeyOrder);
+    }
+    Ok(assessment)
+}
