@@ -1,13 +1,16 @@
 //! The command line.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::{SystemTime, UNIX_EPOCH},
+};
 
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
 use pawl_gate::{Status, Subject};
-use pawl_receipts::Digest;
+use pawl_receipts::{Digest, Timestamp};
 
 /// Where `serve` listens unless it is told otherwise.
 pub const PORT: u16 = 7295;
@@ -57,7 +60,7 @@ pub enum Command {
     Status(Reader),
     /// List requests, newest first
     #[command(
-        after_help = "Examples:\n  pawl list --open\n  pawl list --status failed --subject scenario/release"
+        after_help = "Examples:\n  pawl list --open\n  pawl list --status failed --subject scenario/release\n  pawl list --since 7d --approver lead --text refund"
     )]
     List(List),
     /// Show one request in full
@@ -65,6 +68,9 @@ pub enum Command {
     Show {
         /// The request
         id: String,
+        /// Show unchanged lines too
+        #[arg(long)]
+        full: bool,
         #[command(flatten)]
         reader: Reader,
     },
@@ -92,7 +98,7 @@ pub enum Command {
     Propose(Propose),
     /// See a request, and approve exactly that
     #[command(
-        after_help = "Examples:\n  pawl approve release-1m3v9x0q2k7ab\n  pawl approve ID --key ~/.ssh/id_ed25519 --digest DIGEST\n  pawl approve --watch"
+        after_help = "Examples:\n  pawl approve release-1m3v9x0q2k7ab\n  pawl approve ID --key ~/.ssh/id_ed25519 --digest DIGEST\n  pawl approve --all\n  pawl approve --watch"
     )]
     Approve(Approve),
     /// Turn a pending request down
@@ -241,7 +247,7 @@ pub struct Signer {
     /// Your OpenSSH key, or its .pub if ssh-agent holds it [default: whichever key in ssh-agent or ~/.ssh is an approver's]
     #[arg(long, value_name = "FILE")]
     pub key: Option<PathBuf>,
-    /// Why; it is signed and kept, and the agent may see it
+    /// Why; it is signed and kept, approvers read it, and so does the agent if this ends the request
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     pub why: Option<String>,
 }
@@ -307,11 +313,33 @@ pub struct List {
     /// Only those about gate, scenario/NAME or tool/NAME
     #[arg(long)]
     pub subject: Option<Subject>,
+    /// Only those that this approver has approved, rejected, revoked or cancelled
+    #[arg(long, value_name = "NAME")]
+    pub approver: Option<String>,
+    /// Only those made since then: an age such as 7d, or a date or time in UTC
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    pub since: Option<Timestamp>,
+    /// Only those made before then
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    pub until: Option<Timestamp>,
+    /// Only those that hold this text, in any case, in their id, a name, a value or a reason
+    #[arg(long, allow_hyphen_values = true)]
+    pub text: Option<String>,
     /// At most this many
     #[arg(long, value_name = "N")]
     pub limit: Option<usize>,
     #[command(flatten)]
     pub reader: Reader,
+}
+
+fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let ago = || SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?);
+    let spelt = [text.to_owned(), format!("{text}:00"), format!("{text} 00:00:00")];
+    let time = spelt.iter().find_map(|it| humantime::parse_rfc3339_weak(it).ok()).or_else(ago);
+    let since_1970 = time.map(|time| time.duration_since(UNIX_EPOCH).unwrap_or_default());
+    since_1970
+        .and_then(|it| Timestamp::from_unix_ms(it.as_millis() as i64).ok())
+        .ok_or("write it like 7d, 2026-03-01 or 2026-03-01T14:30:00Z")
 }
 
 fn status_parser() -> impl TypedValueParser<Value = Status> {
@@ -342,14 +370,17 @@ pub struct Propose {
 
 #[derive(Args)]
 pub struct Approve {
-    /// The request
-    #[arg(required_unless_present = "watch")]
-    pub id: Option<String>,
-    /// The digest of what you saw, which stands for your answer
+    /// The request; several are shown together, and approved with one signature
+    #[arg(value_name = "ID", required_unless_present_any = ["watch", "all"])]
+    pub ids: Vec<String>,
+    /// The digest of what you saw, which stands for your answer; one for each ID
     #[arg(long)]
-    pub digest: Option<Digest>,
+    pub digest: Vec<Digest>,
+    /// Ask about each request that waits for you, and sign all the answers at once
+    #[arg(long, conflicts_with_all = ["ids", "digest", "watch"])]
+    pub all: bool,
     /// Ask about each request as it comes, unlocking the key once
-    #[arg(long, conflicts_with_all = ["id", "digest"])]
+    #[arg(long, conflicts_with_all = ["ids", "digest"])]
     pub watch: bool,
     /// Do not wait for the effect's outcome
     #[arg(long)]

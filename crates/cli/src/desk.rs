@@ -7,10 +7,10 @@ use std::{
 
 use pawl_config::command::folder_of;
 use pawl_gate::{
-    Answer, Draft, Filter, Motion, Observed, Overview, Page, Request, RequestId, ScenarioState,
-    SignedVote, Status,
+    Answer, Draft, Filter, Motion, Observed, Outlook, Overview, Page, Refusal, Request, RequestId,
+    ScenarioState, SignedVote, Status,
 };
-use pawl_protocol::show::is_put_off;
+use pawl_protocol::{reason::Reason, show::is_put_off};
 use pawl_receipts::Timestamp;
 use pawl_server::{Links, Voucher};
 use serde_json::{Value, json};
@@ -38,6 +38,19 @@ fn answer<T>(outcome: Result<T>) -> Result<Answer<T>> {
     match outcome {
         Err(Failure::Refused(refusal)) => Ok(Err(refusal)),
         outcome => outcome.map(Ok),
+    }
+}
+
+/// What surrounds a request, and why its target would not take it now.
+type Foresight = (Outlook, Option<Refusal>);
+
+/// A server of the first release has no such route.
+fn or_none(outcome: Result<Foresight>) -> Result<Foresight> {
+    match outcome {
+        Err(Failure::Refused(it)) if *Reason::of(&it) == Reason::NotFound => {
+            Ok(Foresight::default())
+        }
+        outcome => outcome,
     }
 }
 
@@ -136,6 +149,45 @@ impl Desk<'_> {
             Self::Remote(it) => {
                 member(it.get(&["requests", &id.to_string(), "result"], &()).await?, "result")
             }
+        }
+    }
+
+    /// With an `approver`, it also looks at the target.
+    pub async fn outlook(&self, approver: Option<&str>, request: &Request) -> Result<Foresight> {
+        match self {
+            Self::Here(it) => {
+                let outlook = it.gate.outlook(approver, &request.statement, None).await??;
+                let drift = match request.content.as_ref().filter(|_| approver.is_some()) {
+                    Some(content) => it.gate.drift_before(&request.statement, content).await?,
+                    None => None,
+                };
+                Ok((outlook, drift))
+            }
+            Self::Remote(it) => {
+                let path = ["requests", &request.id.to_string(), "outlook"];
+                or_none(it.get(&path, &[("observe", approver.is_some())]).await)
+            }
+        }
+    }
+
+    pub async fn outlook_of_draft(
+        &self,
+        approver: &str,
+        draft: &Draft,
+        observes: bool,
+    ) -> Result<Foresight> {
+        let Draft { statement, content, .. } = draft;
+        match self {
+            Self::Here(it) => {
+                let outlook = it.gate.outlook(Some(approver), statement, Some(content)).await??;
+                let drift =
+                    if observes { it.gate.drift_before(statement, content).await? } else { None };
+                Ok((outlook, drift))
+            }
+            Self::Remote(it) => or_none(
+                it.post(&["drafts", "outlook"], &json!({ "draft": draft, "observe": observes }))
+                    .await,
+            ),
         }
     }
 

@@ -12,12 +12,17 @@ use pawl_store::Store;
 use serde_json::json;
 use tokio::{sync::Semaphore, task::JoinSet, time::timeout};
 
-use crate::out::{Line, Out, Tone};
+use crate::{
+    out::{Line, Out, Tone},
+    show,
+};
 
 /// An agent at its rate limit must not start a thousand programs at once.
 const AT_ONCE: usize = 8;
 const MAX_WAITING: usize = 1_000;
 const MAX_WAITING_BYTES: usize = 32 << 20;
+/// Of a notice's `text`.
+const MAX_LINES: usize = 200;
 /// How long a command that is about to exit waits for its notifications.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -26,6 +31,20 @@ pub struct Notifier {
     tasks: Arc<Mutex<JoinSet<()>>>,
     running: Arc<Semaphore>,
     waiting_bytes: Arc<Semaphore>,
+}
+
+/// The request as `pawl show` has it.
+fn text(request: &Request) -> String {
+    let lines = show::request(request);
+    let mut text = Vec::from_iter(lines.iter().take(MAX_LINES).map(Line::plain));
+    if lines.len() > MAX_LINES {
+        text.push(format!(
+            "… {} more lines, which pawl show {} has",
+            lines.len() - MAX_LINES,
+            request.id
+        ));
+    }
+    text.join("\n")
 }
 
 impl Notifier {
@@ -46,6 +65,7 @@ impl Notifier {
         let id = request.id.clone();
         // As text, since parsed arguments can take eighty times the memory.
         let Ok(mut json) = serde_json::to_string(request) else { return };
+        json.insert_str(1, &format!("\"text\":{},", json!(text(request))));
         let (running, store) = (self.running.clone(), store.clone());
         let warn = |id: &RequestId, why: String| {
             Out::new(false).aside(

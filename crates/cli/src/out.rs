@@ -7,6 +7,7 @@ use std::{
 };
 
 use pawl_gate::text::{visible, visible_json};
+use pawl_protocol::readable::{Piece, Reading, pieces};
 use serde::Serialize;
 
 #[derive(Debug, Clone, Copy)]
@@ -17,6 +18,7 @@ pub enum Tone {
     Good,
     Wary,
     Bad,
+    Removed,
 }
 
 /// One line. Its text is escaped as it is added, line breaks included.
@@ -42,6 +44,20 @@ impl Line {
         self
     }
 
+    /// Adds one line of somebody's own words, in which what a script or an emoji needs is not escaped.
+    pub fn prose(mut self, line: &str) -> Self {
+        self.0.extend(pieces(line, Reading::Prose).into_iter().map(|piece| match piece {
+            Piece::Plain(text) => (Tone::Plain, text.into()),
+            Piece::Escaped(text) => (Tone::Plain, text.into()),
+        }));
+        self
+    }
+
+    /// Its text, with no colour.
+    pub fn plain(&self) -> String {
+        self.0.iter().map(|(_, text)| text.as_str()).collect()
+    }
+
     pub fn then(mut self, more: Self) -> Self {
         self.0.extend(more.0);
         self
@@ -55,6 +71,7 @@ impl Line {
             let code = match tone {
                 Tone::Strong if colour => "1",
                 Tone::Faint if colour => "2",
+                Tone::Removed if colour => "31",
                 Tone::Good if colour => "32",
                 Tone::Wary if colour => "33",
                 Tone::Bad if colour => "1;31",

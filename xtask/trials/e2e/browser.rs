@@ -8,7 +8,9 @@ use serde_json::{Map, json};
 
 use super::{Run, tools::CLIENTS};
 
-const SCRIPTS: [&str; 2] = [
+const SCRIPTS: [&str; 4] = [
+    "crates/server/src/approvers/page/assets/mend.js",
+    "crates/server/src/approvers/page/assets/notes.js",
     "crates/server/src/approvers/page/assets/page.js",
     "crates/server/src/approvers/page/assets/live.js",
 ];

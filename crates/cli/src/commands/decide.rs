@@ -5,7 +5,7 @@ use std::{
     path::Path,
 };
 
-use pawl_gate::{Act, Motion, Vote};
+use pawl_gate::{Act, Draft, Kind, Motion, Request, Statement, Status, Vote};
 use pawl_protocol::reason::Reason;
 use pawl_receipts::Digest;
 use pawl_server::Enrollment;
@@ -21,14 +21,14 @@ use crate::{
 };
 
 /// The digest of what is about to be shown, computed here and not taken from the store.
-pub fn digest_of(draft: Option<pawl_gate::Draft>) -> Result<Digest> {
+pub fn digest_of(draft: Option<Draft>) -> Result<Digest> {
     let message = "the request's values are not the ones that its statement binds; do not approve it, and run pawl verify";
     Ok(draft
         .and_then(|draft| draft.digest())
         .ok_or_else(|| Reason::ContentChanged.because(message))?)
 }
 
-fn confirm(out: &Out, question: &str) -> Result<()> {
+pub fn confirm(out: &Out, question: &str) -> Result<()> {
     let message = match out.ask(&format!("{question} [y/N]"))?.as_deref() {
         Some("y" | "yes") => return Ok(()),
         Some(_) => "nothing was signed",
@@ -37,18 +37,65 @@ fn confirm(out: &Out, question: &str) -> Result<()> {
     Err(Reason::NotConfirmed.because(message).into())
 }
 
+/// Shows a pending request with all that bears on it, and gives the digest of what was shown.
+/// It refuses as the gate would, so that nobody signs in vain.
+pub async fn present(
+    desk: &Desk<'_>,
+    approver: &str,
+    request: &Request,
+    out: &Out,
+) -> Result<Digest> {
+    request.require_pending()?;
+    let digest = digest_of(request.draft())?;
+    let (outlook, drift) = desk.outlook(Some(approver), request).await?;
+    outlook.foreseen.allows(Act::Approve)?;
+    let mut lines = show::request(request);
+    lines.extend(effect_in_doubt(desk, &request.statement).await?);
+    lines.extend(show::outlook(&outlook));
+    lines.extend(drift.map(|drift| Line::toned(Tone::Bad, "warning: ").text(drift)));
+    out.lines(lines).map_err(|_| Reason::NotConfirmed.because("the request could not be shown"))?;
+    Ok(digest)
+}
+
+pub async fn effect_in_doubt(desk: &Desk<'_>, statement: &Statement) -> Result<Vec<Line>> {
+    match statement.about.as_ref().filter(|_| statement.kind == Kind::Resolve) {
+        Some(about) => Ok(show::effect_in_doubt(&desk.request(about).await?)),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// What a yes would say.
+pub fn verb(request: &Request) -> &'static str {
+    match request.content.as_ref().and_then(|content| content.happened) {
+        Some(true) => "Attest that it happened",
+        Some(false) => "Attest that it did not happen",
+        None => "Approve",
+    }
+}
+
+/// The answer to a question about one of several requests: an act, or none to skip it. `None` is to quit.
+pub fn ask_about(request: &Request, out: &Out) -> Result<Option<Option<Act>>> {
+    let question = format!("{}? [y]es, [n]o and reject it, [s]kip, [q]uit:", verb(request));
+    loop {
+        match out.ask(&question)?.as_deref() {
+            Some("y" | "yes") => return Ok(Some(Some(Act::Approve))),
+            Some("n" | "no") => return Ok(Some(Some(Act::Reject))),
+            Some("s" | "skip") => return Ok(Some(None)),
+            Some("q" | "quit") | None => return Ok(None),
+            Some(_) => {}
+        }
+    }
+}
+
 pub async fn approve(desk: &Desk<'_>, id: &str, args: &Approve, out: &Out) -> Result {
     let request = desk.request(&id.parse()?).await?;
     desk.require_active_policy().await?;
     let approver = desk.approver(args.signer.key.as_deref()).await?;
-    let digest = match args.digest {
-        Some(digest) => digest,
+    let digest = match args.digest.first() {
+        Some(digest) => *digest,
         None => {
-            request.require_pending()?;
-            let digest = digest_of(request.draft())?;
-            out.lines(show::request(&request))
-                .map_err(|_| Reason::NotConfirmed.because("the request could not be shown"))?;
-            confirm(out, &format!("Approve as {}?", approver.name))?;
+            let digest = present(desk, &approver.name, &request, out).await?;
+            confirm(out, &format!("{} as {}?", verb(&request), approver.name))?;
             digest
         }
     };
@@ -69,6 +116,12 @@ pub async fn vote(desk: &Desk<'_>, act: Act, args: &Decide, out: &Out) -> Result
                 .text("it had been sent already, and may still land; it will not be sent again"),
         );
     }
+    if act == Act::Revoke && request.status == Status::Pending {
+        out.aside(
+            Line::toned(Tone::Wary, "note: ")
+                .text("that is for good: you cannot approve this request again"),
+        );
+    }
     out.result(&request, show::headline(&request))?;
     Ok(Exit::Done)
 }
@@ -86,8 +139,16 @@ pub async fn motion(
     let digest = digest_of(Some(draft.clone()))?;
     // The command line says all that a resolve or a thaw does, but not which values these would move.
     let asks = !draft.content.changes.is_empty() && io::stdin().is_terminal();
+    let (outlook, drift) = desk.outlook_of_draft(&approver.name, &draft, asks).await?;
+    outlook.foreseen.allows(Act::Approve)?;
     if asks {
-        out.lines(show::statement(&draft.statement, Some(&draft.content)))?;
+        out.lines(show::statement(&draft.statement, Some(&draft.content), false))?;
+    }
+    show::outlook(&outlook).into_iter().for_each(|line| out.aside(line));
+    if let Some(drift) = drift {
+        out.aside(Line::toned(Tone::Bad, "warning: ").text(drift));
+    }
+    if asks {
         confirm(out, &format!("Sign as {}?", approver.name))?;
     }
     let request =
@@ -99,10 +160,7 @@ pub async fn freeze(desk: &Desk<'_>, signer: &Signer, out: &Out) -> Result {
     let approver = desk.approver(signer.key.as_deref()).await?;
     let vote = Vote::new(Act::Freeze, desk.overview().await?.freeze_digest);
     desk.freeze(&approver.sign(vote, signer.why.as_deref())?).await?;
-    out.result(
-        &desk.overview().await?,
-        [Line::new("The gate is frozen: nothing is sent until pawl thaw.")],
-    )?;
+    out.result(&desk.overview().await?, show::frozen(None))?;
     Ok(Exit::Done)
 }
 

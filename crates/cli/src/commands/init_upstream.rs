@@ -17,6 +17,29 @@ const RUNNERS: [&str; 12] = [
     "npx", "node", "bunx", "deno", "uvx", "uv", "pipx", "python", "python3", "docker", "sh", "run",
 ];
 
+/// What suits the official filesystem and git servers: a gated tool, its preview, and the rest of its line.
+const PREVIEWS: [(&str, &str, &str); 4] = [
+    ("write_file", "read_text_file", r#"args = "{'path': args.path}", against = "content""#),
+    ("edit_file", "read_text_file", r#"args = "{'path': args.path}", against = "edits""#),
+    ("git_commit", "git_diff_staged", r#"args = "{'repo_path': args.repo_path}""#),
+    ("git_reset", "git_diff_staged", r#"args = "{'repo_path': args.repo_path}""#),
+];
+
+/// They are comments, since a preview's tool must pass, which is for the user to decide.
+fn previews(upstream: &str, tools: &[Value]) -> String {
+    let has = |name: &str| tools.iter().any(|tool| tool["name"] == name);
+    let suited = Vec::from_iter(PREVIEWS.iter().filter(|(gated, tool, _)| has(gated) && has(tool)));
+    let Some((_, tool, _)) = suited.first() else { return String::new() };
+    let lines = suited
+        .iter()
+        .map(|(gated, tool, rest)| format!("# {gated} = {{ tool = \"{tool}\", {rest} }}\n"));
+    format!(
+        "\n# With {tool} moved from gate to pass, these show approvers what a call acts on:\n\
+         # [upstreams.{upstream}.previews]\n{}",
+        String::from_iter(lines)
+    )
+}
+
 /// A name from the command: `filesystem` for `npx -y @scope/server-filesystem ./docs`.
 fn name_for(command: &[String]) -> String {
     let stems = command
@@ -133,7 +156,8 @@ pub async fn table(config: &Path, given: Option<&str>, args: &Init, out: &Out) -
          wait = \"15m\" # A gated call is held until a person decides,\n\
          transparent = true # and ends with the tool's own result.\n\
          pass = [] # Move a tool here only if you know that it has no effect.\n{suggestion}\n\
-         [upstreams.{name}.gate] # Each call needs approval. A tool in neither place is hidden.\n{gated}"
+         [upstreams.{name}.gate] # Each call needs approval. A tool in neither place is hidden.\n{gated}{}",
+        previews(&name, &tools)
     ))
 }
 

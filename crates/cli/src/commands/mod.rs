@@ -9,6 +9,7 @@ mod init;
 mod init_upstream;
 mod read;
 mod serve;
+mod together;
 mod watch;
 mod work;
 
@@ -19,7 +20,7 @@ use pawl_config::Config;
 use pawl_gate::{Act, Motion};
 
 use crate::{
-    args::{Approve, Cli, Command, Verdict},
+    args::{Cli, Command, Verdict},
     desk::Desk,
     failure::{Exit, Failure, Result},
     out::Out,
@@ -88,11 +89,14 @@ async fn at_desk(command: &Command, desk: &Desk<'_>, out: &Out) -> Result {
     let (motion, signer, no_wait) = match command {
         Command::Status(_) => return read::status(desk, out).await,
         Command::List(args) => return read::list(desk, args, out).await,
-        Command::Show { id, .. } => return read::show(desk, id, out).await,
-        Command::Approve(args @ Approve { id: Some(id), .. }) => {
-            return decide::approve(desk, id, args, out).await;
+        Command::Show { id, full, .. } => return read::show(desk, id, *full, out).await,
+        Command::Approve(args) => {
+            return match &args.ids[..] {
+                [] if args.watch => watch::run(desk, args, out).await,
+                [id] if args.digest.len() < 2 => decide::approve(desk, id, args, out).await,
+                _ => together::run(desk, args, out).await,
+            };
         }
-        Command::Approve(args) => return watch::run(desk, args, out).await,
         Command::Reject(args) => return decide::vote(desk, Act::Reject, args, out).await,
         Command::Revoke(args) => return decide::vote(desk, Act::Revoke, args, out).await,
         Command::Cancel(args) => return decide::vote(desk, Act::Cancel, args, out).await,

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use pawl_gate::{Filter, LogRow, Status, Subject};
 use serde_json::{Value, json};
 
+use super::decide::effect_in_doubt;
 use crate::{
     args::List,
     desk::Desk,
@@ -19,7 +20,7 @@ pub async fn status(desk: &Desk<'_>, out: &Out) -> Result {
     let mut lines =
         vec![Line::new(format!("Gate {}, policy epoch {}", overview.gate, overview.epoch))];
     if overview.frozen {
-        lines.push(Line::toned(Tone::Bad, "The gate is frozen: nothing is sent until pawl thaw."));
+        lines.extend(show::frozen(overview.freeze.as_ref()));
     }
     if !overview.policy_is_active {
         lines.push(Line::toned(
@@ -43,9 +44,9 @@ pub async fn status(desk: &Desk<'_>, out: &Out) -> Result {
     let mut unknown = Vec::new();
     loop {
         let page = desk.rows(&filter).await?;
-        for request in &page.requests {
+        for (request, row) in page.requests.iter().zip(show::rows(&page.requests)) {
             *open.entry(request.status.as_str()).or_default() += 1;
-            unknown.extend((request.status == Status::Unknown).then(|| show::row(request)));
+            unknown.extend((request.status == Status::Unknown).then_some(row));
         }
         let Some(next) = page.next else { break };
         filter = filter.after(next);
@@ -111,32 +112,40 @@ pub async fn list(desk: &Desk<'_>, args: &List, out: &Out) -> Result {
     let filter = if args.open { Filter::new().open() } else { Filter::new() }.limit(limit.min(100));
     let filter = args.status.into_iter().fold(filter, Filter::status);
     let filter = args.agent.iter().fold(filter, Filter::agent);
+    let filter = args.approver.iter().fold(filter, Filter::approver);
+    let filter = args.since.into_iter().fold(filter, Filter::since);
+    let filter = args.until.into_iter().fold(filter, Filter::until);
+    let filter = args.text.iter().fold(filter, Filter::text);
     let (mut filter, mut stream) =
         (args.subject.iter().cloned().fold(filter, Filter::subject), out.stream());
     while stream.count < limit {
         let page =
             if out.is_json() { desk.list(&filter).await? } else { desk.rows(&filter).await? };
-        for request in page.requests.iter().take(limit - stream.count) {
-            stream.push(request, show::row(request))?;
+        let rows = page.requests.iter().zip(show::rows(&page.requests));
+        for (request, row) in rows.take(limit - stream.count) {
+            stream.push(request, row)?;
         }
         let Some(next) = page.next else { break };
         filter = filter.after(next);
+    }
+    if !out.is_json() && stream.count > 1 {
+        out.aside(Line::toned(Tone::Faint, format!("{} requests", stream.count)));
     }
     stream.finish("There are no such requests.")?;
     Ok(Exit::Done)
 }
 
-pub async fn show(desk: &Desk<'_>, id: &str, out: &Out) -> Result {
+pub async fn show(desk: &Desk<'_>, id: &str, unfolds: bool, out: &Out) -> Result {
     let request = desk.request(&id.parse()?).await?;
     let result = desk.result(&request.id).await?;
-    let mut lines = show::request(&request);
-    lines.extend(
-        result
-            .iter()
-            .flat_map(show::result)
-            .chain(show::timeline(&request))
-            .chain(show::advice(&request)),
-    );
+    let mut lines = Vec::new();
+    if !out.is_json() {
+        lines.extend(show::in_full(&request, unfolds));
+        lines.extend(result.iter().flat_map(show::result).chain(show::timeline(&request)));
+        lines.extend(effect_in_doubt(desk, &request.statement).await?);
+        lines.extend(show::outlook(&desk.outlook(None, &request).await?.0));
+        lines.extend(show::advice(&request));
+    }
     let mut value = json!(request);
     if let Some(result) = result {
         value["result"] = result;

@@ -1,13 +1,15 @@
 //! `approve --watch`: a live queue of what waits for one approver.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
-use pawl_gate::{Act, Filter, Request, Vote};
-use pawl_protocol::reason::Reason;
+use pawl_gate::{Filter, Request, Vote};
 use pawl_receipts::Digest;
 use tokio::time::sleep;
 
-use super::decide::digest_of;
+use super::decide::{ask_about, present};
 use crate::{
     args::Approve,
     desk::Desk,
@@ -19,16 +21,20 @@ use crate::{
 
 const PAUSE: Duration = Duration::from_millis(400);
 
+/// The requests that an unfinished effect holds up, each with that effect's id.
+type Blocked = HashMap<Digest, String>;
+
 pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
     desk.require_active_policy().await?;
     let approver = desk.approver(args.signer.key.as_deref()).await?;
     let (mut seen, mut decided) = (HashSet::new(), Vec::new());
+    let mut blocked = Blocked::new();
     out.aside(Line::new(format!(
         "Watching for requests as {}. Press Ctrl-C to stop.",
         approver.name
     )));
     loop {
-        let request = match next(desk, &approver, &mut seen).await {
+        let request = match next(desk, &approver, &mut seen, &mut blocked).await {
             Ok(Some(request)) => request,
             Ok(None) => {
                 sleep(PAUSE).await;
@@ -42,26 +48,26 @@ pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
             }
             Err(failure) => return Err(failure),
         };
-        out.lines([Line::default()].into_iter().chain(show::request(&request)))?;
-        let act = loop {
-            match out.ask("Approve? [y]es, [n]o and reject it, [s]kip, [q]uit:")?.as_deref() {
-                Some("y" | "yes") => break Some(Act::Approve),
-                Some("n" | "no") => break Some(Act::Reject),
-                Some("s" | "skip") => break None,
-                Some("q" | "quit") | None => {
-                    return Ok(out.result(&decided, []).map(|()| Exit::Done)?);
-                }
-                Some(_) => {}
+        out.lines([Line::default()])?;
+        let digest = match present(desk, &approver.name, &request, out).await {
+            Ok(digest) => digest,
+            // It is asked about once it can be approved, and until then told of only once.
+            Err(Failure::Refused(refusal)) => {
+                out.aside(Line::toned(Tone::Wary, format!("{}: ", request.id)).text(&refusal));
+                blocked.extend(refusal.cause().map(|cause| (request.digest, cause.to_owned())));
+                continue;
             }
+            Err(failure) => return Err(failure),
         };
-        let Some(act) = act else { continue };
-        match cast(desk, &approver, act, &request, args, out).await {
+        let Some(answer) = ask_about(&request, out)? else {
+            return Ok(out.result(&decided, []).map(|()| Exit::Done)?);
+        };
+        let Some(act) = answer else { continue };
+        match cast(desk, &approver, Vote::new(act, digest), &request, args, out).await {
             Ok(request) => out.lines(show::headline(decided.push_mut(request)))?,
             Err(Failure::Refused(refusal)) => {
                 out.aside(Line::toned(Tone::Bad, "refused: ").text(&refusal));
-                if *Reason::of(&refusal) == Reason::Blocked {
-                    seen.remove(&request.digest);
-                }
+                blocked.extend(refusal.cause().map(|cause| (digest, cause.to_owned())));
             }
             Err(failure) => return Err(failure),
         }
@@ -71,13 +77,12 @@ pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
 async fn cast(
     desk: &Desk<'_>,
     approver: &Approver,
-    act: Act,
+    vote: Vote,
     shown: &Request,
     args: &Approve,
     out: &Out,
 ) -> Result<Request> {
-    let vote =
-        approver.sign(Vote::new(act, digest_of(shown.draft())?), args.signer.why.as_deref())?;
+    let vote = approver.sign(vote, args.signer.why.as_deref())?;
     let request = desk.decide(&shown.id, &vote).await?;
     if args.no_wait { Ok(request) } else { desk.see_through(request, out).await }
 }
@@ -87,7 +92,14 @@ async fn next(
     desk: &Desk<'_>,
     approver: &Approver,
     seen: &mut HashSet<Digest>,
+    blocked: &mut Blocked,
 ) -> Result<Option<Request>> {
+    for (digest, cause) in blocked.clone() {
+        if !desk.request(&cause.parse()?).await?.status.is_open() {
+            blocked.remove(&digest);
+            seen.remove(&digest);
+        }
+    }
     let (mut filter, mut oldest) = (Filter::new().awaiting(&approver.name).limit(100), None);
     loop {
         let page = desk.rows(&filter).await?;

@@ -59,16 +59,20 @@ pub async fn conclude(
     if !no_wait {
         request = desk.see_through(request, out).await?;
     }
-    let exit = match request.status {
+    let exit = exit_of(&request, was_approved, no_wait);
+    // The outcome decides the exit status, whether or not anyone is still reading.
+    drop(out.result(&request, describe(&request).into_iter().chain(show::advice(&request))));
+    Ok(exit)
+}
+
+pub fn exit_of(request: &Request, was_approved: bool, no_wait: bool) -> Exit {
+    match request.status {
         Status::Pending | Status::Done => Exit::Done,
         Status::Approved if no_wait => Exit::Done,
         _ if was_approved => Exit::EffectNotDone,
         Status::Failed | Status::Errored | Status::Unknown => Exit::EffectNotDone,
         _ => Exit::Refused,
-    };
-    // The outcome decides the exit status, whether or not anyone is still reading.
-    drop(out.result(&request, describe(&request).into_iter().chain(show::advice(&request))));
-    Ok(exit)
+    }
 }
 
 pub async fn run(session: &Session, out: &Out) -> Result {
@@ -83,7 +87,8 @@ pub async fn run(session: &Session, out: &Out) -> Result {
         {
             exit = Exit::EffectNotDone;
         }
-        stream.push(&request, show::row(&request))?;
+        show::rows(std::slice::from_ref(&request))
+            .try_for_each(|row| stream.push(&request, row))?;
     }
     stream.finish("Nothing was due.")?;
     Ok(exit)

@@ -13,7 +13,7 @@ use pawl_gate::{
     SignedVote, Vote,
     ssh::{self, PrivateKey, PublicKey},
 };
-use pawl_protocol::reason::Reason;
+use pawl_protocol::{model::Batch, reason::Reason};
 
 use crate::failure::{Failure, Result};
 
@@ -165,5 +165,20 @@ impl Approver {
         vote.reason = why.map(Into::into);
         let signature = self.key.sign(ssh::NAMESPACE, &vote.message())?;
         Ok(vote.proved(&self.name, ssh::SCHEME, signature))
+    }
+
+    /// One signature for all. A single vote is signed as any other, which every release can read.
+    pub fn sign_together(
+        &self,
+        mut votes: Vec<Vote>,
+        why: Option<&str>,
+    ) -> Result<Vec<SignedVote>> {
+        if votes.len() == 1 {
+            return Ok(vec![self.sign(votes.remove(0), why)?]);
+        }
+        votes.iter_mut().for_each(|vote| vote.reason = why.map(Into::into));
+        let batch = Batch::new(votes)?;
+        let signature = self.key.sign(ssh::BATCH_NAMESPACE, &batch.message())?;
+        Ok(batch.proved(&self.name, Batch::SSH, signature))
     }
 }

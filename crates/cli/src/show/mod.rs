@@ -1,14 +1,16 @@
 //! Requests, as a person at a terminal reads them.
 
+mod margin;
+
+use margin::{entries, flowing, label, labelled, passage, prose};
 use pawl_control::Risk;
-use pawl_gate::{Basis, Content, Kind, Request, Statement, Status};
-use pawl_protocol::reason::Reason;
+use pawl_gate::{Act, Basis, Content, Freeze, Kind, Moment, Outlook, Request, Statement, Status};
+use pawl_protocol::{
+    readable::{self, Gists, Sheet, Shown},
+    reason::Reason,
+};
 
 use crate::out::{Line, Tone};
-
-/// Text that others wrote is cut into pieces that fit a narrow terminal, each behind a margin, so
-/// that a line that wraps can never pass for one of ours.
-const WIDTH: usize = 64;
 
 pub fn status(status: Status, width: usize) -> Line {
     let tone = match status {
@@ -29,113 +31,77 @@ fn risk(risk: Risk, width: usize) -> Line {
     Line::toned(tone, format!("{risk:width$}"))
 }
 
-pub fn label(name: &str) -> Line {
-    Line::toned(Tone::Faint, format!("  {name:<11}"))
+/// One line of a list, for each of these.
+pub fn rows(requests: &[Request]) -> impl Iterator<Item = Line> {
+    let gists = Gists::among(requests);
+    requests.iter().map(move |request| {
+        let Statement { created_at, requester, .. } = &request.statement;
+        let repeat = request.repeats.as_ref().map(|_| "the same call has just run".into());
+        let stale = request.ended_by().filter(|_| request.status == Status::Stale);
+        let remarks =
+            [repeat, stale.map(|id| format!("because of {id}")), readable::deciders(request)];
+        let line = Line::new(format!("{}  ", request.id))
+            .then(status(request.status, 11))
+            .then(risk(request.statement.risk, 10))
+            .tone(Tone::Faint, format!("{created_at:.16}Z  {}  ", requester.name));
+        // Ours come first, so that the gist cannot pass for them.
+        let line = remarks
+            .into_iter()
+            .flatten()
+            .fold(line, |line, remark| line.tone(Tone::Wary, format!("({remark})  ")));
+        line.text(gists.of(request))
+    })
 }
 
-fn quoted(name: &str, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<Line> {
-    let mut lines = Vec::new();
-    for text in texts {
-        let text = Vec::from_iter(pawl_gate::text::visible(text.as_ref()).chars());
-        let mut rest = &text[..];
-        while !rest.is_empty() {
-            // A character outside ASCII may be two columns wide.
-            let mut columns = 0;
-            let fits = rest
-                .iter()
-                .take_while(|c| {
-                    columns += if c.is_ascii() { 1 } else { 2 };
-                    columns <= WIDTH
-                })
-                .count();
-            let word_end = rest[..fits]
-                .iter()
-                .rposition(|c| *c == ' ')
-                .filter(|at| fits < rest.len() && *at > fits / 2);
-            let piece;
-            (piece, rest) = rest.split_at(word_end.map_or(fits, |at| at + 1));
-            lines.push(
-                label(if lines.is_empty() { name } else { "" })
-                    .tone(Tone::Faint, "│ ")
-                    .text(String::from_iter(piece)),
-            );
+/// All that an approval would be bound to. Only unchanged lines are folded, unless it `unfolds`.
+pub fn statement(statement: &Statement, content: Option<&Content>, unfolds: bool) -> Vec<Line> {
+    let name = statement.request.subject().name();
+    let what = match (statement.kind, &statement.about, content.and_then(|it| it.happened)) {
+        (Kind::Rollback, Some(about), _) => format!("roll back {about}"),
+        (Kind::Resolve, Some(about), Some(true)) => format!("attest that {about} happened"),
+        (Kind::Resolve, Some(about), Some(false)) => format!("attest that {about} did not happen"),
+        (Kind::Adopt, ..) => format!("adopt what the target of {name} holds"),
+        (Kind::Thaw, ..) => "let dispatch resume".into(),
+        (kind, ..) => format!("{} {name}", kind.as_str()),
+    };
+    let mut lines = vec![label("Asks to").tone(Tone::Strong, what)];
+    lines.extend(content.into_iter().flat_map(|content| values(content, unfolds)));
+    lines.push(label("Target").text(statement.target.as_deref().unwrap_or("none")));
+    lines.push(label("Risk").then(risk(statement.risk, 0)));
+    let reasons = content.iter().flat_map(|content| &content.reasons);
+    lines.extend(labelled("Policy", reasons.map(Line::new)));
+    let (who, role) =
+        (&statement.requester, if statement.kind.is_by_agent() { "agent" } else { "approver" });
+    let doubt = if who.verified { "" } else { ", unverified" };
+    lines.push(label("Proposer").text(format!("{} ({role}{doubt})", who.name)));
+    match content.map(|content| &content.rationale) {
+        Some(words) if !words.is_empty() => {
+            let whose = format!("the {role}'s own words, which nobody has checked:");
+            lines.push(label("Rationale").tone(Tone::Faint, whose));
+            lines.extend(prose("", words));
         }
+        Some(_) => {}
+        None => lines.push(label("Values").text("erased")),
     }
     lines
 }
 
-/// One line of a list.
-pub fn row(request: &Request) -> Line {
-    let gist = pawl_protocol::show::gist(&request.statement, request.content.as_ref());
-    let more = if gist.chars().nth(60).is_some() { "…" } else { "" };
-    Line::new(format!("{}  ", request.id))
-        .then(status(request.status, 11))
-        .then(risk(request.statement.risk, 10))
-        .tone(
-            Tone::Faint,
-            format!(
-                "{:.16}Z  {}  ",
-                request.statement.created_at, request.statement.requester.name
-            ),
-        )
-        .text(format!("{gist:.60}{more}"))
-}
-
-/// All that an approval would be bound to, and nothing of it cut.
-pub fn statement(statement: &Statement, content: Option<&Content>) -> Vec<Line> {
-    let mut lines = Vec::new();
-    let what = match (statement.kind, &statement.about) {
-        (Kind::Change | Kind::Call, _) => {
-            format!("{} {}", statement.kind.as_str(), statement.request.subject().name())
-        }
-        (Kind::Rollback, Some(about)) => format!("roll back {about}"),
-        (Kind::Adopt, _) => {
-            format!("adopt what the target of {} holds", statement.request.subject().name())
-        }
-        _ => pawl_protocol::show::gist(statement, content),
-    };
-    lines.push(label("Asks to").tone(Tone::Strong, what));
-    for change in content.iter().flat_map(|content| &content.changes) {
-        let (before, after) = (change.before.to_string(), change.after.to_string());
-        let field = label("Field").tone(Tone::Strong, &change.field);
-        if pawl_gate::text::visible(&format!("{}{before}{after}", change.field)).len() < WIDTH - 8 {
-            lines.push(field.text(format!(": {before} → ")).tone(Tone::Strong, after));
-        } else {
-            lines.extend(
-                [field]
-                    .into_iter()
-                    .chain(quoted("Before", [before]))
-                    .chain(quoted("After", [after])),
-            );
-        }
+fn values(content: &Content, unfolds: bool) -> Vec<Line> {
+    let Sheet { changes, arguments, preview } = Sheet::of(content);
+    let mut lines = entries("Field", &changes, unfolds);
+    lines.extend(entries("Arguments", &arguments, unfolds));
+    if content.arguments.is_some() && arguments.is_empty() {
+        lines.push(label("Arguments").text("none"));
     }
-    if let Some(arguments) = content.and_then(|content| content.arguments.as_ref()) {
-        lines.extend(quoted("Arguments", format!("{arguments:#}").lines()));
-    }
-    lines.push(label("Target").text(statement.target.as_deref().unwrap_or("none")));
-    lines.push(label("Risk").then(risk(statement.risk, 0)));
-    for (index, reason) in content.iter().flat_map(|content| &content.reasons).enumerate() {
-        lines.push(label(if index == 0 { "Policy" } else { "" }).text(reason));
-    }
-    let (who, role) =
-        (&statement.requester, if statement.kind.is_by_agent() { "agent" } else { "approver" });
-    lines.push(label("Proposer").text(format!(
-        "{} ({role}{})",
-        who.name,
-        if who.verified { "" } else { ", unverified" }
-    )));
-    match content.map(|content| &content.rationale) {
-        Some(words) if !words.is_empty() => {
-            lines.push(
-                label("Rationale").tone(
-                    Tone::Faint,
-                    format!("the {role}'s own words, which nobody has checked:"),
-                ),
-            );
-            lines.extend(quoted("", [words]));
+    if let Some(Shown { call, answer, is_error }) = preview {
+        let mut shown = flowing(0, "", &call);
+        if let Some(answer) = answer {
+            let (tone, what) =
+                if is_error { (Tone::Bad, "an error") } else { (Tone::Faint, "this") };
+            shown.push(Line::toned(tone, format!("answered with {what} ({}):", answer.note)));
+            shown.extend(passage(0, &answer, unfolds));
         }
-        Some(_) => {}
-        None => lines.push(label("Values").text("erased")),
+        lines.extend(labelled("Preview", shown));
     }
     lines
 }
@@ -154,12 +120,31 @@ pub fn headline(request: &Request) -> Vec<Line> {
     } else if request.basis == Some(Basis::Observed) {
         line = line.tone(Tone::Faint, " (observed)");
     }
-    [line].into_iter().chain(quoted("Because", &request.detail)).collect()
+    let mut lines = vec![line];
+    lines.extend(request.detail.iter().flat_map(|detail| prose("Because", detail)));
+    if let Some(cause) = request.ended_by().filter(|_| request.status == Status::Stale) {
+        lines.push(label("Cause").text(cause));
+    }
+    let is_rolled_back = request.timeline.iter().any(|moment| moment.what == "rolled_back");
+    let is_attestation = request.statement.kind == Kind::Resolve && request.status == Status::Done;
+    if is_rolled_back || is_attestation || (request.status == Status::Approved && request.is_out())
+    {
+        lines.push(label("").tone(Tone::Wary, readable::standing(request)));
+    }
+    lines
 }
 
 pub fn request(request: &Request) -> Vec<Line> {
+    in_full(request, false)
+}
+
+pub fn in_full(request: &Request, unfolds: bool) -> Vec<Line> {
     let mut lines = headline(request);
-    lines.extend(statement(&request.statement, request.content.as_ref()));
+    lines.extend(statement(&request.statement, request.content.as_ref(), unfolds));
+    if request.abridged {
+        let more = format!("only in part: pawl show {} has all of it", request.id);
+        lines.push(label("Shown").tone(Tone::Wary, more));
+    }
     if let Some(repeat) = &request.repeats {
         lines.push(label("Repeats").tone(
             Tone::Bad,
@@ -169,10 +154,57 @@ pub fn request(request: &Request) -> Vec<Line> {
     if request.status != Status::Denied {
         lines.push(label("Approvals").text(tally(request)));
     }
-    if request.status == Status::Pending {
+    lines.extend(request.timeline.iter().flat_map(remark));
+    if request.status.is_waiting() && !request.is_out() {
         lines.push(label("Expires").text(request.statement.expires_at));
     }
     lines.push(label("Digest").text(request.digest));
+    lines
+}
+
+/// What an approver said with their vote. A revocation is news even with no word.
+fn remark(moment: &Moment) -> Vec<Line> {
+    let is_news = |(act, _): &(Act, &str)| moment.reason.is_some() || *act == Act::Revoke;
+    let Some((_, approver)) = moment.vote().filter(is_news) else { return Vec::new() };
+    let (what, _) = readable::moment(moment);
+    let mut lines = vec![label("Remark").tone(Tone::Wary, format!("{what} by {approver}"))];
+    lines.extend(moment.reason.iter().flat_map(|reason| prose("", reason)));
+    lines
+}
+
+/// The other requests that a decision bears on.
+pub fn outlook(outlook: &Outlook) -> Vec<Line> {
+    let lists = [
+        (&outlook.motions, "about the same request, these wait for approvers:"),
+        (&outlook.rivals, "once it is approved, these go stale:"),
+        (&outlook.displaced, "these went stale because of it:"),
+        (&outlook.held, "these are approved, and would be sent:"),
+    ];
+    let mut lines = Vec::new();
+    for (requests, heading) in lists.into_iter().filter(|(requests, _)| !requests.is_empty()) {
+        lines.push(Line::toned(Tone::Wary, "note: ").text(heading));
+        let tallied = rows(requests).zip(requests).map(|(row, request)| match request.status {
+            Status::Pending => Line::new(format!("  {}  ", tally(request))).then(row),
+            _ => Line::new("  ").then(row),
+        });
+        lines.extend(tallied);
+    }
+    lines
+}
+
+/// The effect that a resolve is about.
+pub fn effect_in_doubt(effect: &Request) -> Vec<Line> {
+    let heading = Line::toned(Tone::Wary, "It is about this effect:");
+    [heading].into_iter().chain(request(effect)).collect()
+}
+
+pub fn frozen(freeze: Option<&Freeze>) -> Vec<Line> {
+    let mut lines =
+        vec![Line::toned(Tone::Bad, "The gate is frozen: nothing is sent until pawl thaw.")];
+    if let Some(Freeze { approver, at, reason, .. }) = freeze {
+        lines.push(label("Frozen by").text(format!("{approver}, at {at}")));
+        lines.extend(reason.iter().flat_map(|reason| prose("Because", reason)));
+    }
     lines
 }
 
@@ -186,11 +218,8 @@ fn tally(request: &Request) -> String {
 
 pub fn timeline(request: &Request) -> impl Iterator<Item = Line> {
     request.timeline.iter().enumerate().map(|(index, moment)| {
-        let by = moment.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
-        let what = match moment.what.as_str() {
-            "restated" => "approvals voided, as the same call was made".into(),
-            what => what.replace('_', " "),
-        };
+        let (what, joint) = readable::moment(moment);
+        let by = moment.by.as_ref().map(|by| format!(" {joint} {by}")).unwrap_or_default();
         label(if index == 0 { "Timeline" } else { "" })
             .tone(Tone::Faint, moment.at)
             .text(format!("  {what}{by}"))
@@ -216,5 +245,5 @@ pub fn advice(request: &Request) -> Option<Line> {
 
 /// What the target answered.
 pub fn result(result: &serde_json::Value) -> Vec<Line> {
-    quoted("Result", format!("{result:#}").lines())
+    entries("Result", &Sheet::of_result(result), true)
 }

@@ -11,8 +11,9 @@ use axum::{
     routing::{get, post},
 };
 use pawl_gate::{
-    Draft, Filter, Motion, Overview, Page, Request, ScenarioState, SignedVote,
-    ssh::{self, PublicKey},
+    Draft, Filter, Motion, Outlook, Overview, Page, Refusal, Request, ScenarioState, SignedVote,
+    Verifier,
+    ssh::{PublicKey, SshVerifier},
 };
 use pawl_protocol::reason::Reason;
 use serde::{Deserialize, Serialize};
@@ -48,7 +49,9 @@ pub(super) fn routes() -> Router<Arc<Desk>> {
         .route("/requests/{id}", get(request))
         .route("/requests/{id}/result", get(result))
         .route("/requests/{id}/votes", post(decide))
+        .route("/requests/{id}/outlook", get(outlook))
         .route("/drafts", post(draft))
+        .route("/drafts/outlook", post(outlook_of_draft))
         .route("/vouchers", post(lodge))
         .fallback(async || refuse::<()>(Reason::NotFound, "there is no such route"))
 }
@@ -187,7 +190,7 @@ impl FromRequestParts<Arc<Desk>> for Caller {
 impl Caller {
     /// The gate may have verifiers, such as `Asserted`, that must never see a vote from elsewhere.
     fn own<'v>(&self, signed: &'v SignedVote) -> Outcome<&'v SignedVote> {
-        match signed.scheme == ssh::SCHEME && signed.approver == self.1.name {
+        match SshVerifier.knows(&signed.scheme) && signed.approver == self.1.name {
             true => Ok(signed),
             false => refuse(
                 Reason::BadProof,
@@ -279,6 +282,47 @@ struct Wish {
 
 async fn draft(Caller(desk, approver): Caller, Body(wish): Body<Wish>) -> Outcome<Json<Draft>> {
     Ok(Json(desk.gate.draft(&approver.name, &wish.motion, &wish.rationale).await??))
+}
+
+/// What to foresee: a draft, unless the path names a request, and whether to look at its target too.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Foresight {
+    draft: Option<Draft>,
+    observe: bool,
+}
+
+impl Caller {
+    async fn foresee(
+        &self,
+        draft: &Draft,
+        observes: bool,
+    ) -> Outcome<Json<(Outlook, Option<Refusal>)>> {
+        let (gate, Draft { statement, content, .. }) = (&self.0.gate, draft);
+        let outlook = gate.outlook(Some(&self.1.name), statement, Some(content)).await??;
+        let drift = if observes { gate.drift_before(statement, content).await? } else { None };
+        Ok(Json((outlook, drift)))
+    }
+}
+
+async fn outlook(
+    caller: Caller,
+    Path(id): Path<String>,
+    Asked(Foresight { observe, .. }): Asked<Foresight>,
+) -> Outcome<Json<(Outlook, Option<Refusal>)>> {
+    match caller.0.gate.request(&id.parse()?).await??.draft() {
+        Some(draft) => caller.foresee(&draft, observe).await,
+        None => Ok(Json(Default::default())),
+    }
+}
+
+async fn outlook_of_draft(
+    caller: Caller,
+    Body(Foresight { draft, observe }): Body<Foresight>,
+) -> Outcome<Json<(Outlook, Option<Refusal>)>> {
+    caller
+        .foresee(&draft.ok_or_else(|| Reason::InvalidInput.because("give a draft"))?, observe)
+        .await
 }
 
 #[derive(Deserialize)]

@@ -1,11 +1,11 @@
 //! What the store holds of one approver: the record `account` of the stream `approver/NAME`, as JSON.
 //!
-//! The first release refuses an account with a member that it does not know. So which passkeys can be
-//! backed up is in a record beside it, and servers of both releases can share a store.
+//! The first release refuses an account with a member that it does not know. So passkeys' names, and which
+//! can be backed up, are in records beside it, and servers of both releases can share a store.
 
 use pawl_gate::{Error, Gate};
 use pawl_protocol::reason::Reason;
-use pawl_receipts::Digest;
+use pawl_receipts::{Digest, Timestamp};
 use pawl_store::{Commit, CommitError, Read, Store};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -18,6 +18,8 @@ use crate::{
 
 const ACCOUNT: &str = "account";
 const BACKUP_ELIGIBLE: &str = "backup-eligible";
+const NAMES: &str = "names";
+const MAX_NAME: usize = 60;
 const MAX_PASSKEYS: usize = 20;
 /// Of links and of sessions. One more ends the oldest.
 const MAX_KEPT: usize = 50;
@@ -71,9 +73,17 @@ pub(crate) struct Passkey {
     /// Of a passkey that the first release enrolled, this is learnt at its next use.
     #[serde(skip)]
     is_backup_eligible: Option<bool>,
+    #[serde(skip)]
+    name: Option<String>,
 }
 
 impl Passkey {
+    /// What its owner calls it, or else the day of its enrolment.
+    pub(crate) fn name(&self) -> String {
+        let day = Timestamp::from_unix_ms(self.enrolled_ms).map(|at| format!(" of {at:.10}"));
+        self.name.clone().unwrap_or_else(|| format!("Passkey{}", day.unwrap_or_default()))
+    }
+
     pub(crate) fn digest(&self) -> Digest {
         Digest::of_bytes(&self.certificate.credential.id)
     }
@@ -113,11 +123,14 @@ impl Approver {
     /// The account less what has ended, the store's time, and the stream's revision.
     async fn read(&self, gate: &Gate) -> Outcome<(Account, i64, u64)> {
         let stream = self.stream();
-        let read = Read::new().record(&stream, ACCOUNT).record(&stream, BACKUP_ELIGIBLE);
+        let read = [ACCOUNT, BACKUP_ELIGIBLE, NAMES]
+            .into_iter()
+            .fold(Read::new(), |read, key| read.record(&stream, key));
         let view = gate.store().read(&read).await?;
+        let list = |key| view.record(&stream, key).unwrap_or(b"[]");
         let stored = view
             .record(&stream, ACCOUNT)
-            .map(|account| Account::decode(account, view.record(&stream, BACKUP_ELIGIBLE)));
+            .map(|account| Account::decode(account, list(BACKUP_ELIGIBLE), list(NAMES)));
         let stored = stored.transpose().map_err(|cause| {
             tracing::error!(stream, %cause, "an account is damaged, or was written by a newer version");
             Reason::Unavailable.because("your account cannot be read; the server's log says why")
@@ -151,7 +164,8 @@ impl Approver {
             changed
                 .write(self.stream(), revision)
                 .put(ACCOUNT, json!(account).to_string())
-                .put(BACKUP_ELIGIBLE, json!(account.backup_eligibility()).to_string());
+                .put(BACKUP_ELIGIBLE, json!(account.backup_eligibility()).to_string())
+                .put(NAMES, json!(account.names()).to_string());
             if commit(gate.store(), &changed).await? {
                 return Ok(output);
             }
@@ -165,20 +179,37 @@ fn push_bounded<T>(list: &mut Vec<T>, item: T) {
 }
 
 impl Account {
-    fn decode(account: &[u8], backup_eligibility: Option<&[u8]>) -> serde_json::Result<Self> {
+    fn decode(account: &[u8], backup_eligibility: &[u8], names: &[u8]) -> serde_json::Result<Self> {
         let mut account: Self = serde_json::from_slice(account)?;
-        let known: Vec<(Digest, bool)> =
-            serde_json::from_slice(backup_eligibility.unwrap_or(b"[]"))?;
+        let known: Vec<(Digest, bool)> = serde_json::from_slice(backup_eligibility)?;
+        let names: Vec<(Digest, String)> = serde_json::from_slice(names)?;
         for passkey in &mut account.passkeys {
             let digest = passkey.digest();
             passkey.is_backup_eligible =
                 known.iter().find(|(known, _)| *known == digest).map(|(_, flag)| *flag);
+            passkey.name =
+                names.iter().find(|(known, _)| *known == digest).map(|(_, name)| name.clone());
         }
         Ok(account)
     }
 
     fn backup_eligibility(&self) -> Vec<(Digest, bool)> {
         self.passkeys.iter().filter_map(|it| Some((it.digest(), it.is_backup_eligible?))).collect()
+    }
+
+    fn names(&self) -> Vec<(Digest, &str)> {
+        self.passkeys.iter().filter_map(|it| Some((it.digest(), it.name.as_deref()?))).collect()
+    }
+
+    /// A blank name is none.
+    pub(crate) fn name_passkey(&mut self, digest: Digest, name: &str) -> Outcome<()> {
+        if name.chars().nth(MAX_NAME).is_some() {
+            return refuse(Reason::InvalidInput, "a passkey's name has at most 60 characters");
+        }
+        for passkey in self.passkeys.iter_mut().filter(|passkey| passkey.digest() == digest) {
+            passkey.name = Some(name.trim().to_owned()).filter(|name| !name.is_empty());
+        }
+        Ok(())
     }
 
     /// Gives when the link expires. One that is known keeps its state, so it cannot be revived.
@@ -239,6 +270,7 @@ impl Account {
             used_ms: None,
             counter: state.counter,
             is_backup_eligible: Some(state.is_backup_eligible),
+            name: None,
         });
         Ok(())
     }

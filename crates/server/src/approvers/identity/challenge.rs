@@ -26,7 +26,12 @@ impl Purpose {
     }
 
     pub(crate) fn vote(vote: &Vote) -> Self {
-        Self(Digest::of_bytes(&vote.message()))
+        Self::signing(&vote.message())
+    }
+
+    /// For the message of a vote, or of several.
+    pub(crate) fn signing(message: &[u8]) -> Self {
+        Self(Digest::of_bytes(message))
     }
 
     pub(crate) fn login() -> Self {

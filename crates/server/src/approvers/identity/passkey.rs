@@ -2,6 +2,7 @@
 
 use pawl_control::Cause;
 use pawl_gate::{SignedVote, Verifier, Vote, ssh::PublicKey};
+use pawl_protocol::model::Batch;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -36,7 +37,7 @@ struct Proof {
 
 impl Proof {
     fn of(signed: &SignedVote) -> Result<Self, Cause> {
-        match serde_json::from_str(&signed.proof)? {
+        match serde_json::from_str(&Batch::open(signed)?.1)? {
             proof @ Self { version: 1, .. } => Ok(proof),
             _ => Err("it has a newer form; use a newer version".into()),
         }
@@ -49,8 +50,21 @@ pub(super) fn message(credential: &Credential) -> Vec<u8> {
 
 impl Certificate {
     pub(crate) fn prove(&self, vote: Vote, assertion: &Assertion) -> SignedVote {
+        vote.proved(self.voucher.approver(), SCHEME, self.proof(assertion))
+    }
+
+    pub(crate) fn prove_together(&self, batch: Batch, assertion: &Assertion) -> Vec<SignedVote> {
+        batch.proved(self.voucher.approver(), Batch::PASSKEY, self.proof(assertion))
+    }
+
+    fn proof(&self, assertion: &Assertion) -> String {
         let proof = Proof { version: 1, certificate: self.clone(), assertion: assertion.clone() };
-        vote.proved(self.voucher.approver(), SCHEME, json!(proof).to_string())
+        json!(proof).to_string()
+    }
+
+    /// Whether this passkey cast that vote.
+    pub(crate) fn has_cast(&self, signed: &SignedVote) -> bool {
+        Proof::of(signed).is_ok_and(|proof| proof.certificate.credential == self.credential)
     }
 }
 
@@ -68,6 +82,10 @@ impl Verifier for PasskeyVerifier {
         SCHEME
     }
 
+    fn knows(&self, scheme: &str) -> bool {
+        [SCHEME, Batch::PASSKEY].contains(&scheme)
+    }
+
     fn verify(&self, key: &str, signed: &SignedVote) -> Result<(), Cause> {
         let Proof { certificate, assertion, .. } = Proof::of(signed)?;
         let Certificate { voucher, credential, signature } = &certificate;
@@ -80,7 +98,8 @@ impl Verifier for PasskeyVerifier {
             &message(credential),
             signature,
         )?;
-        match Purpose::vote(&signed.vote).opens(&credential.check(&assertion)?.challenge) {
+        let (message, _) = Batch::open(signed)?;
+        match Purpose::signing(&message).opens(&credential.check(&assertion)?.challenge) {
             true => Ok(()),
             false => Err("its ceremony was for another vote".into()),
         }

@@ -1,15 +1,16 @@
-//! A decision's ceremony. Its challenge begins with the digest of the vote, so the passkey signs
-//! the operation, the reason, and the digest that was on the screen.
+//! A decision's ceremony. Its challenge begins with the digest of the vote, or of a list of votes, so
+//! the passkey signs each operation, reason and digest that was on the screen.
 
 use std::time::Duration;
 
 use axum::Json;
-use pawl_gate::{Act, Draft, RequestId, Status, Vote};
-use pawl_protocol::reason::Reason;
+use pawl_gate::{Act, Draft, Gate, Request, RequestId, SignedVote, Status, Vote};
+use pawl_protocol::{model::Batch, reason::Reason};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::{Instant, timeout};
 
-use super::session::Viewer;
+use super::session::{Viewer, brought};
 use crate::{
     approvers::{
         Outcome,
@@ -18,10 +19,13 @@ use crate::{
         refuse,
     },
     links::request_path,
+    refused::Refused,
 };
 
 /// Most effects end within this, and the next page then shows their outcome.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How long a target may take to show drift, before the passkey is asked all the same.
+const LOOK: Duration = Duration::from_secs(10);
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,26 +44,46 @@ pub(super) struct Decision {
     assertion: Option<Assertion>,
 }
 
-pub(super) async fn start(viewer: Viewer, Body(decision): Body<Decision>) -> Outcome<Json<Value>> {
-    // The gate would refuse it anyway. This spares the person a touch.
-    if let (Some(id), Act::Approve | Act::Reject) = (&decision.request, decision.vote.act) {
-        viewer.desk.gate.request(id).await??.require_pending()?;
+impl Decision {
+    fn draft(&self) -> Outcome<Option<Draft>> {
+        let draft = self.draft.as_deref().map(serde_json::from_str).transpose();
+        Ok(draft.map_err(|_| Reason::InvalidInput.because("the draft cannot be read"))?)
     }
-    viewer.desk.ask(Purpose::vote(&decision.vote), Some(&viewer.account), viewer.now_ms)
+}
+
+/// Refuses what the gate would refuse, or would fail to write. That spares the person a signature.
+pub(super) async fn foresee(viewer: &Viewer, draft: &Draft, act: Act) -> Outcome<()> {
+    let (gate, Draft { statement, content, .. }) = (&viewer.desk.gate, draft);
+    let foreseen =
+        gate.outlook(Some(&viewer.approver.name), statement, Some(content)).await??.foreseen;
+    foreseen.allows(act)?;
+    if act == Act::Approve
+        && foreseen.completes
+        && let Ok(drift) = timeout(LOOK, gate.drift_before(statement, content)).await
+        && let Some(drift) = drift?
+    {
+        return Err(drift.into());
+    }
+    Ok(())
+}
+
+pub(super) async fn start(viewer: Viewer, Body(decision): Body<Decision>) -> Outcome<Json<Value>> {
+    let draft = match &decision.request {
+        Some(id) => viewer.desk.gate.request(id).await??.draft(),
+        None => decision.draft()?,
+    };
+    if let Some(draft) = draft {
+        foresee(&viewer, &draft, decision.vote.act).await?;
+    }
+    viewer.ask(Purpose::vote(&decision.vote))
 }
 
 pub(super) async fn finish(viewer: Viewer, Body(decision): Body<Decision>) -> Outcome<Json<Value>> {
-    let (Viewer { desk, approver, .. }, Decision { vote, request, draft, assertion, .. }) =
-        (&viewer, decision);
-    let Some(assertion) = assertion else {
-        return refuse(Reason::BadProof, "each decision needs a ceremony with your passkey");
-    };
-    let draft = draft.as_deref().map(serde_json::from_str::<Draft>).transpose();
-    let draft = draft.map_err(|_| Reason::InvalidInput.because("the draft cannot be read"))?;
-    let (gate, purpose) = (&desk.gate, Purpose::vote(&vote));
-    let passkey =
-        approver.amend(gate, |account, now| desk.hear(account, &assertion, purpose, now)).await?;
-    let signed = passkey.prove(vote, &assertion);
+    let (gate, draft) = (&viewer.desk.gate, decision.draft()?);
+    let Decision { vote, request, assertion, .. } = decision;
+    let assertion = brought(assertion)?;
+    let signed =
+        viewer.hear(&assertion, Purpose::vote(&vote), |_| Ok(())).await?.prove(vote, &assertion);
     let request = match (request, draft) {
         (Some(id), None) => gate.decide(&id, &signed).await??,
         (None, Some(draft)) => gate.submit(&draft, &signed).await??,
@@ -71,9 +95,66 @@ pub(super) async fn finish(viewer: Viewer, Body(decision): Body<Decision>) -> Ou
             return refuse(Reason::InvalidInput, "give a request or a draft, not both");
         }
     };
-    if request.status == Status::Approved && signed.vote.act == Act::Approve {
-        // The vote stands, whatever comes of the wait.
-        drop(gate.wait(&request.id, PATIENCE).await);
-    }
+    linger(gate, &request, &signed, PATIENCE).await;
     Ok(Json(json!({ "location": request_path(&request.id) })))
+}
+
+/// The vote stands, whatever comes of the wait.
+async fn linger(gate: &Gate, request: &Request, signed: &SignedVote, patience: Duration) {
+    if request.status == Status::Approved && signed.vote.act == Act::Approve {
+        drop(gate.brief().wait(&request.id, patience).await);
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Decisions {
+    votes: Vec<(RequestId, Vote)>,
+    #[serde(default)]
+    assertion: Option<Assertion>,
+}
+
+impl Decisions {
+    fn batch(&self) -> Outcome<Batch> {
+        Ok(Batch::new(self.votes.iter().map(|(_, vote)| vote.clone()).collect())?)
+    }
+}
+
+pub(super) async fn start_together(
+    viewer: Viewer,
+    Body(decisions): Body<Decisions>,
+) -> Outcome<Json<Value>> {
+    viewer.ask(Purpose::signing(&decisions.batch()?.message()))
+}
+
+/// Casts the votes in their order. It gives those that were refused, which hold no other up.
+pub(super) async fn finish_together(
+    viewer: Viewer,
+    Body(decisions): Body<Decisions>,
+) -> Outcome<Json<Value>> {
+    let (gate, batch) = (viewer.desk.gate.brief(), decisions.batch()?);
+    let assertion = brought(decisions.assertion)?;
+    let passkey = viewer.hear(&assertion, Purpose::signing(&batch.message()), |_| Ok(())).await?;
+    let votes = decisions.votes.into_iter().zip(passkey.prove_together(batch, &assertion));
+    // In a task of its own, so that a browser that goes away leaves no signed vote uncast.
+    let cast = tokio::spawn(async move {
+        let (mut refused, deadline) = (Vec::new(), Instant::now() + PATIENCE);
+        for ((id, _), signed) in votes {
+            match gate.decide(&id, &signed).await.map_err(Refused::from).and_then(|it| Ok(it?)) {
+                Ok(request) => {
+                    linger(
+                        &gate,
+                        &request,
+                        &signed,
+                        deadline.saturating_duration_since(Instant::now()),
+                    )
+                    .await;
+                }
+                Err(Refused(refusal)) => refused.push(json!([id, refusal])),
+            }
+        }
+        refused
+    });
+    let refused = cast.await.map_err(|_| Reason::Unavailable.because("the server is stopping"))?;
+    Ok(Json(json!({ "refused": refused })))
 }

@@ -82,6 +82,32 @@ impl FromRequestParts<Arc<Desk>> for Viewer {
     }
 }
 
+impl Viewer {
+    /// The options of a ceremony for `purpose`, with one of their own passkeys.
+    pub(super) fn ask(&self, purpose: Purpose) -> Outcome<Json<Value>> {
+        self.desk.ask(purpose, Some(&self.account), self.now_ms)
+    }
+
+    /// Uses that ceremony up, in the commit that makes `change` to their account. Gives its passkey.
+    pub(super) async fn hear(
+        &self,
+        assertion: &Assertion,
+        purpose: Purpose,
+        change: impl Fn(&mut Account) -> Outcome<()>,
+    ) -> Outcome<Certificate> {
+        let hear = |account: &mut Account, now| {
+            let passkey = self.desk.hear(account, assertion, purpose, now)?;
+            change(account).map(|()| passkey)
+        };
+        self.approver.amend(&self.desk.gate, hear).await
+    }
+}
+
+/// The ceremony that a post must bring.
+pub(super) fn brought(assertion: Option<Assertion>) -> Outcome<Assertion> {
+    assertion.ok_or_else(|| bad_proof("there is none"))
+}
+
 fn bad_proof(fault: &str) -> Refused {
     Refused(Reason::BadProof.because(format!("the ceremony does not hold: {fault}")))
 }
@@ -114,7 +140,7 @@ impl Desk {
     }
 
     /// The options of `navigator.credentials.get`. With no `account`, any passkey of this site will do.
-    pub(super) fn ask(
+    fn ask(
         &self,
         purpose: Purpose,
         account: Option<&Account>,
@@ -141,7 +167,7 @@ impl Desk {
     }
 
     /// Uses up a ceremony that one of the account's passkeys made for `purpose`, and gives that passkey.
-    pub(super) fn hear(
+    fn hear(
         &self,
         account: &mut Account,
         assertion: &Assertion,
@@ -218,47 +244,12 @@ pub(super) async fn logout(viewer: Viewer) -> Outcome<impl IntoResponse> {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Removal {
-    passkey: Digest,
-    #[serde(default)]
-    assertion: Option<Assertion>,
-}
-
-impl Removal {
-    fn purpose(&self) -> Purpose {
-        Purpose::new(&json!(["remove", self.passkey]))
-    }
-}
-
-pub(super) async fn start_removal(
-    viewer: Viewer,
-    Body(removal): Body<Removal>,
-) -> Outcome<Json<Value>> {
-    viewer.desk.ask(removal.purpose(), Some(&viewer.account), viewer.now_ms)
-}
-
-/// Any of the approver's passkeys can remove any other, or itself.
-pub(super) async fn remove_passkey(
-    viewer: Viewer,
-    Body(removal): Body<Removal>,
-) -> Outcome<Json<Value>> {
-    let assertion = removal.assertion.as_ref().ok_or_else(|| bad_proof("there is none"))?;
-    let remove = |account: &mut Account, now| {
-        viewer.desk.hear(account, assertion, removal.purpose(), now)?;
-        account.remove_passkey(removal.passkey);
-        Ok(())
-    };
-    viewer.approver.amend(&viewer.desk.gate, remove).await?;
-    tracing::info!(approver = viewer.approver.name, "removed a passkey");
-    Ok(Json(json!({})))
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(super) struct Enrol {
     link: String,
     #[serde(default)]
     creation: Option<Creation>,
+    #[serde(default)]
+    name: String,
 }
 
 /// The link's approver, their account and the store's time, if the link is good.
@@ -303,7 +294,7 @@ pub(super) async fn start_enroll(
 pub(super) async fn enroll(
     State(desk): State<Arc<Desk>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
-    Body(Enrol { link, creation }): Body<Enrol>,
+    Body(Enrol { link, creation, name }): Body<Enrol>,
 ) -> Outcome<Json<Value>> {
     let (link, approver, ..) = follow(&desk, peer, &link).await?;
     let creation = creation.ok_or("there is none").and_then(|it| it.check(desk.site()));
@@ -314,7 +305,8 @@ pub(super) async fn enroll(
         lodged.used = true;
         let certificate = link.certify(lodged.voucher.clone(), credential.clone())?;
         desk.spend(account, &client, enrolling(&link), now)?;
-        account.enrol(certificate, state, now)
+        account.enrol(certificate, state, now)?;
+        account.name_passkey(Digest::of_bytes(&credential.id), &name)
     };
     approver.amend(&desk.gate, enrol).await?;
     tracing::info!(approver = approver.name, "enrolled a passkey");

@@ -1,6 +1,7 @@
 // The passkey ceremonies. The server draws everything; this only ever writes text.
 
-import { watch } from "./live.js";
+import { refresh, watch } from "./live.js";
+import { forgetNotes } from "./notes.js";
 
 /**
  * What the server says to ask a passkey. The last four come only with an enrolment.
@@ -36,7 +37,7 @@ async function post(path, body) {
   const response = await fetch(path, { method: "POST", headers, body: JSON.stringify(body) }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (response?.ok && answer) return answer;
-  throw new Error(answer?.message ?? lost);
+  throw new Error(answer?.message ?? lost, { cause: answer });
 }
 
 /** @type {(options: Options) => Promise<{ user: string, assertion: object }>} */
@@ -83,15 +84,23 @@ async function create(options) {
   return { client_data: encode(response.clientDataJSON), attestation_object: encode(response.attestationObject) };
 }
 
-/** @type {Record<string, (fields: FormData, act: string | null) => Promise<void>>} */
+/** @type {(fields: FormData) => string | null} */
+const reasonIn = (fields) => String(fields.get("reason") ?? "").trim() || null;
+
+/** Shows the second, in place of whatever the first picks. @type {(gone: string, shown: string) => void} */
+function moveOn(gone, shown) {
+  document.querySelectorAll(gone).forEach((element) => element.remove());
+  document.querySelector(shown)?.removeAttribute("hidden");
+  /** @type {HTMLElement | null} */ (document.querySelector(`${shown} :is(button, a)`))?.focus();
+}
+
+/** @type {Record<string, (fields: FormData, act: string | null, form: HTMLFormElement) => Promise<void>>} */
 const ceremonies = {
-  async enroll() {
+  async enroll(fields) {
     const link = location.hash.slice(1);
-    await post("/enroll", { link, creation: await create(await post("/enroll/start", { link })) });
+    await post("/enroll", { link, name: fields.get("name"), creation: await create(await post("/enroll/start", { link })) });
     history.replaceState(null, "", "/login");
-    document.querySelector("#enrolling")?.remove();
-    document.querySelector("#enrolled")?.removeAttribute("hidden");
-    /** @type {HTMLElement | null} */ (document.querySelector("#enrolled button"))?.focus();
+    moveOn("#enrolling", "#enrolled");
   },
 
   async login() {
@@ -104,15 +113,49 @@ const ceremonies = {
   async remove(_, passkey) {
     const { assertion } = await sign(await post("/passkeys/remove/start", { passkey }));
     await post("/passkeys/remove", { passkey, assertion });
-    location.reload();
+    moveOn("#naming, #removal", "#removed");
   },
 
-  async decide(fields, act) {
-    const reason = String(fields.get("reason") ?? "").trim() || null;
-    const vote = { act, digest: fields.get("digest"), reason };
+  async name(fields, passkey) {
+    const wish = { passkey, name: fields.get("name") };
+    await post("/passkeys/name", { ...wish, assertion: (await sign(await post("/passkeys/name/start", wish))).assertion });
+    location.assign("/settings");
+  },
+
+  async review(fields, motion, form) {
+    await post("/review/start", { ...Object.fromEntries(fields), motion });
+    const choice = Object.assign(document.createElement("input"), { type: "hidden", name: "motion", value: motion });
+    form.append(choice);
+    form.submit();
+    choice.remove();
+  },
+
+  async decide(fields, act, form) {
+    const vote = { act, digest: fields.get("digest"), reason: reasonIn(fields) };
     const decision = { vote, request: fields.get("request"), draft: fields.get("draft") };
     const { assertion } = await sign(await post("/decisions/start", decision));
-    location.replace((await post("/decisions", { ...decision, assertion })).location);
+    const answer = await post("/decisions", { ...decision, assertion });
+    forgetNotes(form);
+    location.replace(answer.location);
+  },
+
+  async together(fields, _, form) {
+    const votes = [...document.querySelectorAll("fieldset")].flatMap((answers) => {
+      const act = answers.querySelector(":checked")?.getAttribute("value");
+      return act ? [[answers.dataset.request, { act, digest: answers.dataset.digest, reason: reasonIn(fields) }]] : [];
+    });
+    if (votes.length === 0) throw new Error("answer at least one request first");
+    const { assertion } = await sign(await post("/decisions/together/start", { votes }));
+    /** @type {{ refused: [string, { message: string }][] }} */
+    const { refused } = await post("/decisions/together", { votes, assertion });
+    forgetNotes(form);
+    for (const later of document.querySelectorAll("fieldset [value='']")) Object.assign(later, { checked: true });
+    for (const [id, refusal] of refused) {
+      tell(document.getElementById(`refused-${id}`), new Error(`your answer did not count: ${refusal.message}`, { cause: refusal }));
+    }
+    const rest = refused.length > 0 ? ` Each of the other ${refused.length} says why it did not.` : "";
+    document.querySelector("#cast")?.replaceChildren(`${votes.length - refused.length} of ${votes.length} answers counted.${rest}`);
+    setTimeout(refresh);
   },
 };
 
@@ -123,6 +166,18 @@ function explain(error) {
   if (name === "InvalidStateError") return "This device has your passkey already. Log in with it instead.";
   if (name === "SecurityError") return "Passkeys need a host name: set public_url to one, not to an address.";
   return `${message}.`;
+}
+
+/** Says what went wrong, with a link to its cause. @type {(place: Element | null, error: unknown) => void} */
+function tell(place, error) {
+  const { cause, reason } = /** @type {{ cause?: { cause?: string, reason?: string } }} */ (error).cause ?? {};
+  const link = Object.assign(document.createElement("a"), {
+    href: cause ? `/requests/${encodeURIComponent(cause)}` : "/settings",
+    textContent: cause ? "See that request" : "See the target",
+  });
+  place?.replaceChildren(explain(error), ...(cause || reason === "DRIFT" ? [" ", link] : []));
+  // A link that is no good leaves nothing to press.
+  if (reason?.startsWith("LINK_")) moveOn("#offer, #enrolling .field, #enrolling .buttons", "#otherwise");
 }
 
 /** @type {(form: HTMLFormElement, work: () => Promise<void>) => Promise<void>} */
@@ -136,7 +191,7 @@ async function attempt(form, work) {
     if (!window.PublicKeyCredential) throw new Error("passkeys need HTTPS or localhost, and a browser that has them");
     await work();
   } catch (error) {
-    problem.textContent = explain(error);
+    tell(problem, error);
   } finally {
     form.ariaBusy = "false";
   }
@@ -147,7 +202,14 @@ document.addEventListener("submit", (event) => {
   const ceremony = ceremonies[form.dataset.ceremony ?? ""];
   if (!ceremony) return;
   event.preventDefault();
-  void attempt(form, () => ceremony(new FormData(form), event.submitter?.getAttribute("value") ?? null));
+  void attempt(form, () => ceremony(new FormData(form), event.submitter?.getAttribute("value") ?? null, form));
+});
+
+document.addEventListener("click", ({ target }) => {
+  if (!(target instanceof Element && target.id === "all")) return;
+  for (const yes of document.querySelectorAll("fieldset:has([value='']:checked) [value=approve]")) {
+    Object.assign(yes, { checked: true });
+  }
 });
 
 // A link that is no good says so before the person is asked for anything.
@@ -156,8 +218,8 @@ if (enrolling) {
   addEventListener("hashchange", () => location.reload());
   post("/enroll/start", { link: location.hash.slice(1) }).then(
     ({ approver }) => document.querySelector("#approver")?.replaceChildren(approver),
-    (error) => enrolling.querySelector(".problem")?.replaceChildren(explain(error)),
+    (error) => tell(enrolling.querySelector(".problem"), error),
   );
 }
 
-if (document.querySelector("#inbox, #timeline")) void watch();
+if (document.querySelector("#frozen")) void watch();

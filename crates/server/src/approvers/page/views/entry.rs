@@ -9,13 +9,16 @@ use pawl_protocol::reason::Reason;
 
 use super::{
     layout::{Screen, outside},
-    parts::sentence,
+    parts,
 };
 use crate::approvers::Desk;
 
 fn ceremony(desk: &Desk, kind: &str, button: &str) -> Markup {
     html! {
         form.ballot data-ceremony=(kind) data-origin=(desk.origins.page()) {
+            @if kind == "enroll" {
+                label.field { span { "A name for it, such as its device (optional)" } input name="name" maxlength="60"; }
+            }
             div.buttons { button.primary { (button) } }
             p.problem role="alert" {}
         }
@@ -39,8 +42,9 @@ pub(in crate::approvers::page) async fn login(State(desk): State<Arc<Desk>>) -> 
 pub(in crate::approvers::page) async fn enroll(State(desk): State<Arc<Desk>>) -> Screen {
     let content = html! {
         div #enrolling {
-            p { "This link works once. The passkey that you make with it will decide as " strong #approver { "you" } "." }
+            p #offer { "This link works once. The passkey that you make with it will decide as " strong #approver { "you" } "." }
             (ceremony(&desk, "enroll", "Create a passkey"))
+            p #otherwise hidden { "If you have a passkey already, " a href="/login" { "log in" } "." }
         }
         div #enrolled hidden {
             p { "Your passkey is enrolled." }
@@ -59,7 +63,7 @@ pub(in crate::approvers) fn problem(desk: &Desk, refusal: &Refusal) -> Screen {
         _ => "Nothing was done",
     };
     let content = html! {
-        p #refusal { (sentence(refusal.message())) }
+        p #refusal { (parts::refusal(refusal)) }
         p { code.faint { (refusal.reason()) } }
         p { a href="/" { "Go to the inbox" } }
     };

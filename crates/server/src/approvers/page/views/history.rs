@@ -1,17 +1,22 @@
 //! Past requests, a page at a time, and the state of the receipt chains.
 
 use maud::{Markup, html};
-use pawl_gate::{Answer, Filter, Gate, Status, Subject, text::visible};
+use pawl_gate::{Answer, Filter, Gate, Request, RequestId, Status, Subject, text::visible};
 use pawl_protocol::reason::Reason;
-use pawl_receipts::Checkpoint;
+use pawl_receipts::{Checkpoint, Timestamp};
 use serde::Deserialize;
 
 use super::{
     layout::{Screen, inside},
-    parts::{row, sentence},
+    parts::sentence,
+    rows::{rows, state},
+    together::{parse_ids, spell_ids},
 };
 use crate::approvers::{Outcome, extract::Asked, page::session::Viewer};
 
+const ROWS: usize = 25;
+/// How many pages of the gate's are read for one screen and its count.
+const MAX_PAGES: usize = 10;
 /// How many of each chain's last receipts are checked, so that the screen's cost does not grow.
 const TAIL: usize = 20;
 
@@ -22,28 +27,92 @@ pub(in crate::approvers::page) struct Search {
     status: String,
     subject: String,
     agent: String,
+    approver: String,
+    from: String,
+    to: String,
+    text: String,
     after: String,
 }
 
 impl Search {
-    fn filter(&self) -> Answer<Filter> {
-        let given = |field: &str| Some(field.trim().to_owned()).filter(|it| !it.is_empty());
-        let status =
-            given(&self.status).map(|name| serde_json::from_value(name.into())).transpose();
-        let status = status.map_err(|_| Reason::InvalidInput.because("there is no such status"))?;
-        let filter = status.into_iter().fold(Filter::new().limit(25), Filter::status);
-        let filter = given(&self.agent).into_iter().fold(filter, Filter::agent);
-        let filter = given(&self.subject)
-            .map(|it| it.parse())
-            .transpose()?
-            .into_iter()
-            .fold(filter, Filter::subject);
-        Ok(given(&self.after)
-            .map(|it| it.parse())
-            .transpose()?
-            .into_iter()
-            .fold(filter, Filter::after))
+    fn fields(&self) -> [(&str, &str); 7] {
+        let Self { status, subject, agent, approver, from, to, text, .. } = self;
+        [
+            ("status", status),
+            ("subject", subject),
+            ("agent", agent),
+            ("approver", approver),
+            ("from", from),
+            ("to", to),
+            ("text", text),
+        ]
+        .map(|(name, value)| (name, value.as_str()))
     }
+
+    fn filter(&self) -> Answer<Filter> {
+        let invalid = |what: &str| Reason::InvalidInput.because(format!("there is no such {what}"));
+        let day = |date: &str, later_ms: i64| {
+            let start = format!("{date}T00:00:00.000Z").parse::<Timestamp>().ok();
+            start
+                .and_then(|it| Timestamp::from_unix_ms(it.unix_ms() + later_ms).ok())
+                .ok_or_else(|| invalid("date"))
+        };
+        let mut filter = Filter::new().limit(200);
+        for (name, value) in self.fields().into_iter().chain([("after", &*self.after)]) {
+            filter = match (name, value.trim()) {
+                (_, "") => filter,
+                ("status", name) => filter
+                    .status(serde_json::from_value(name.into()).map_err(|_| invalid("status"))?),
+                ("subject", subject) => filter.subject(subject.parse()?),
+                ("agent", name) => filter.agent(name),
+                ("approver", name) => filter.approver(name),
+                ("from", date) => filter.since(day(date, 0)?),
+                ("to", date) => filter.until(day(date, 86_400_000)?),
+                ("text", text) => filter.text(text),
+                (_, id) => filter.after(id.parse()?),
+            };
+        }
+        Ok(filter)
+    }
+}
+
+/// The first rows that match, and how many match in the stretch of history that was read.
+struct Found {
+    requests: Vec<Request>,
+    count: usize,
+    /// Where that stretch ends, unless history does.
+    end: Option<RequestId>,
+}
+
+async fn find(gate: &Gate, mut filter: Filter) -> Outcome<Found> {
+    let mut found = Found { requests: Vec::new(), count: 0, end: None };
+    for _ in 0..MAX_PAGES {
+        let page = gate.brief().list(&filter).await?;
+        found.count += page.requests.len();
+        found.requests.extend(page.requests.into_iter().take(ROWS - found.requests.len()));
+        found.end = page.next;
+        let Some(next) = found.end.clone().filter(|_| found.count < 1_000) else { break };
+        filter = filter.after(next);
+    }
+    Ok(found)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::approvers::page) struct Watched {
+    ids: String,
+}
+
+/// All that can change on the screen: the states of its open rows, and the frame.
+pub(in crate::approvers::page) async fn open(
+    viewer: Viewer,
+    Asked(watched): Asked<Watched>,
+) -> Outcome<Screen> {
+    let mut states = Vec::new();
+    for id in parse_ids(&watched.ids)? {
+        states.push(state(&viewer.desk.gate.brief().request(&id).await??, viewer.now_ms));
+    }
+    inside(&viewer, "History", html! { @for state in states { (state) } }).await
 }
 
 pub(in crate::approvers::page) async fn show(
@@ -51,13 +120,9 @@ pub(in crate::approvers::page) async fn show(
     Asked(search): Asked<Search>,
 ) -> Outcome<Screen> {
     let gate = &viewer.desk.gate;
-    let filter = search.filter()?;
-    let (mut page, chains) = (gate.brief().list(&filter).await?, gate.chains().await?);
-    // A narrow filter can leave a stretch of history with nothing to show.
-    for _ in 0..10 {
-        let Some(next) = page.next.take_if(|_| page.requests.is_empty()) else { break };
-        page = gate.brief().list(&filter.clone().after(next)).await?;
-    }
+    let Found { requests, count, end } = find(gate, search.filter()?).await?;
+    let (chains, agents, approvers) =
+        (gate.chains().await?, gate.agents().await?, gate.approvers().await?);
     let mut states = Vec::new();
     for (subject, end) in chains
         .iter()
@@ -65,32 +130,45 @@ pub(in crate::approvers::page) async fn show(
     {
         states.push(chain(gate, subject, *end).await?);
     }
+    let older = requests.last().filter(|_| count > ROWS).map(|last| &last.id).or(end.as_ref());
     let turn = |after: Option<String>, label: &str| {
         html! {
             form action="/history" {
-                @for (name, value) in [("status", &search.status), ("subject", &search.subject), ("agent", &search.agent)] {
-                    input type="hidden" name=(name) value=(value);
-                }
+                @for (name, value) in search.fields() { input type="hidden" name=(name) value=(value); }
                 button name=[after.as_ref().map(|_| "after")] value=[&after] { (label) }
             }
         }
     };
+    let typed = |label: &str, name: &str, kind: &str, value: &str| {
+        html! { label.field { span { (label) } input type=(kind) name=(name) value=(visible(value)) maxlength="200" autocapitalize="none"; } }
+    };
+    let open = spell_ids(requests.iter().filter(|it| it.status.is_open()).map(|it| &it.id));
     let content = html! {
-        div.heading { div { h1 { "History" } p.faint.line { "Every request, newest first." } } }
+        div.heading data-watch={ "/history/open?ids=" (open) } { div {
+            h1 { "History" }
+            p #count.faint.line {
+                @if end.is_some() { "At least " } (count) @if !search.after.is_empty() { " older" }
+                (if count == 1 { " request" } else { " requests" }) ", newest first."
+            }
+        } }
         form.filters action="/history" role="search" {
             (choice("Status", "status", &search.status, Status::ALL.iter().map(Status::to_string)))
             (choice("Subject", "subject", &search.subject, chains.keys().map(Subject::to_string)))
-            label.field { span { "Agent" } input name="agent" value=(visible(&search.agent)) maxlength="128" autocapitalize="none"; }
+            (choice("Agent", "agent", &search.agent, agents.into_iter()))
+            (choice("Approver", "approver", &search.approver, approvers.into_keys()))
+            (typed("From (UTC)", "from", "date", &search.from))
+            (typed("To (UTC)", "to", "date", &search.to))
+            (typed("Text", "text", "search", &search.text))
             button { "Filter" }
         }
-        @if page.requests.is_empty() {
-            div.card.empty { p.faint { (if page.next.is_some() { "None in this stretch. Older ones may match." } else { "There are no such requests." }) } }
+        @if requests.is_empty() {
+            div.card.empty { p.faint { (if end.is_some() { "None in this stretch. Older ones may match." } else { "There are no such requests." }) } }
         } @else {
-            ul.rows { @for request in &page.requests { (row(request, viewer.now_ms)) } }
+            (rows(&requests, viewer.now_ms))
         }
         div.buttons.pages {
             @if !search.after.is_empty() { (turn(None, "Newest")) }
-            @if let Some(next) = &page.next { (turn(Some(next.to_string()), "Older")) }
+            @if let Some(older) = older { (turn(Some(older.to_string()), "Older")) }
         }
         section.card aria-labelledby="chains" {
             h2 #chains { "Receipt chains" }
@@ -105,6 +183,11 @@ pub(in crate::approvers::page) async fn show(
 }
 
 fn choice(label: &str, name: &str, chosen: &str, options: impl Iterator<Item = String>) -> Markup {
+    let mut options = Vec::from_iter(options);
+    // A link may name someone who has left the policy.
+    if !chosen.is_empty() && !options.iter().any(|option| option == chosen) {
+        options.push(visible(chosen).into());
+    }
     html! {
         div.field {
             label for=(name) { (label) }

@@ -2,14 +2,33 @@
 
 use axum::response::Html;
 use maud::{DOCTYPE, Markup, html};
+use pawl_gate::{Freeze, Overview};
+use serde::Deserialize;
 
-use super::parts::text;
+use super::parts::{prose, text, time};
 use crate::approvers::{Outcome, page::session::Viewer};
 
 pub(crate) type Screen = Html<String>;
 
 const PLACES: [(&str, &str); 3] =
     [("/", "Inbox"), ("/settings", "Settings"), ("/history", "History")];
+
+/// With `live`, a screen leaves out what is large and does not change.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::approvers::page) struct Poll {
+    pub(super) live: bool,
+}
+
+/// Who froze the gate, when and why.
+pub(super) fn freeze(overview: &Overview) -> Markup {
+    html! {
+        @if let Some(Freeze { approver, at, reason, .. }) = &overview.freeze {
+            p { "By " (text(approver)) ", at " (time(*at)) "." }
+            @if let Some(words) = reason { (prose(words)) }
+        }
+    }
+}
 
 fn brand() -> Markup {
     html! { a.brand href="/" { img src="/assets/icon.svg" alt="" width="24" height="24"; "Pawl" } }
@@ -40,7 +59,11 @@ pub(super) fn outside(title: &str, content: Markup) -> Screen {
 }
 
 pub(super) async fn inside(viewer: &Viewer, title: &str, content: Markup) -> Outcome<Screen> {
-    let frozen = viewer.desk.gate.overview().await?.frozen;
+    Ok(framed(viewer, &viewer.desk.gate.overview().await?, title, content))
+}
+
+/// For a screen that shows the gate's state too, and must not differ from its frame.
+pub(super) fn framed(viewer: &Viewer, overview: &Overview, title: &str, content: Markup) -> Screen {
     let body = html! {
         a.skip href="#main" { "Skip to the content" }
         header.top { div.wrap {
@@ -59,10 +82,13 @@ pub(super) async fn inside(viewer: &Viewer, title: &str, content: Markup) -> Out
         // It floats, so that neither notice moves anything when it comes or goes.
         aside.floating aria-label="Notices" {
             p #connection role="status" {}
-            div #frozen data-live=(frozen) role="status" {
-                @if frozen { p { strong { "The gate is frozen." } " Nothing is sent until it is thawed." } }
+            div #frozen data-live role="status" {
+                @if overview.frozen {
+                    p { strong { "The gate is frozen." } " Nothing is sent until it is thawed." }
+                    (freeze(overview))
+                }
             }
         }
     };
-    Ok(document(title, body))
+    document(title, body)
 }

@@ -1,42 +1,19 @@
-//! All that an approval is bound to, and nothing of it cut.
+//! All that an approval is bound to.
 
 use maud::{Markup, html};
-use pawl_gate::{Content, Policy, Statement};
-use serde_json::Value;
+use pawl_gate::{Content, Gate, Kind, Policy, Statement};
+use pawl_protocol::readable::title;
 
-use super::parts::{link, risk, text, time};
+use super::{
+    parts::{link, prose, risk, status, text, time},
+    sheet::values,
+};
+use crate::approvers::Outcome;
 
-/// Indenting can make JSON sixty times as long, so past this size it is not.
-const MAX_INDENTED: usize = 32 << 10;
-
-/// JSON in full, with line breaks only where it is indented.
-pub(super) fn json(label: &str, value: &Value) -> Markup {
-    let compact = value.to_string();
-    let pretty = if compact.len() > MAX_INDENTED { compact } else { format!("{value:#}") };
-    html! { pre role="group" aria-label=(label) { @for line in pretty.split('\n') { (text(line)) "\n" } } }
-}
-
-fn what(statement: &Statement, content: &Content, policy: &Policy) -> Markup {
-    let adapter = policy.scenario(statement.request.subject().name());
+fn what(statement: &Statement, content: Option<&Content>, policy: &Policy) -> Markup {
+    let Some(content) = content else { return html! { p.faint { "Its values were erased." } } };
     html! {
-        @for change in &content.changes {
-            div.change {
-                h3 {
-                    code { (text(&change.field)) }
-                    @if let Some(field) = adapter.and_then(|it| it.field(&change.field)).filter(|it| it.label() != it.name()) {
-                        " " span.faint { (text(field.label())) }
-                    }
-                }
-                dl {
-                    div.before { dt { "Before" } dd { (text(&change.before)) } }
-                    div.after { dt { "After" } dd { (text(&change.after)) } }
-                }
-            }
-        }
-        @if let Some(arguments) = &content.arguments {
-            h3 { "Arguments, in full" }
-            (json("Arguments", arguments))
-        }
+        (values(content, policy.scenario(statement.request.subject().name())))
         @match (&statement.about, content.happened) {
             (Some(about), Some(happened)) => p.lead {
                 "Attests that the effect of " (link(about)) " "
@@ -44,25 +21,28 @@ fn what(statement: &Statement, content: &Content, policy: &Policy) -> Markup {
                 @if !happened { " If that is wrong, asking for it again could repeat it." }
             },
             (Some(about), None) => p { "Undoes " (link(about)) "." },
-            _ if content.changes.is_empty() && content.arguments.is_none() => p.lead { "Lets dispatch resume." },
+            _ if statement.kind == Kind::Thaw => p.lead { "Lets dispatch resume." },
             _ => {}
         }
     }
 }
 
-pub(super) fn statement(
+/// The statement, its rationale, and for a resolve the effect that it is about.
+pub(super) async fn statement(
+    gate: &Gate,
     statement: &Statement,
     content: Option<&Content>,
-    policy: &Policy,
-) -> Markup {
+) -> Outcome<Markup> {
+    let policy = gate.active_policy().await??;
     let (who, is_agent) = (&statement.requester, statement.kind.is_by_agent());
-    html! {
-        section.card aria-labelledby="asked" {
-            h2 #asked { "What is asked" }
-            @match content {
-                Some(content) => (what(statement, content, policy)),
-                None => p.faint { "Its values were erased." },
-            }
+    let effect = match statement.about.as_ref().filter(|_| statement.kind == Kind::Resolve) {
+        Some(about) => Some(gate.request(about).await??),
+        None => None,
+    };
+    Ok(html! {
+        section.card {
+            h2 { "What is asked" }
+            (what(statement, content, &policy))
             dl.facts {
                 div { dt { "Target" } dd { @match &statement.target { Some(target) => (text(target)), None => "None" } } }
                 div { dt { "Risk" } dd { (risk(statement.risk)) } }
@@ -83,11 +63,19 @@ pub(super) fn statement(
             }
         }
         @if let Some(words) = content.map(|it| &it.rationale).filter(|words| !words.is_empty()) {
-            section.card.untrusted aria-labelledby="rationale" {
-                h2 #rationale { (if is_agent { "The agent’s rationale" } else { "The approver’s reason" }) }
+            section.card.untrusted {
+                h2 { (if is_agent { "The agent’s rationale" } else { "The approver’s reason" }) }
                 p.faint { (if is_agent { "Untrusted: these are its own words, and nobody has checked them." } else { "These are their own words." }) }
-                blockquote { (text(words)) }
+                (prose(words))
             }
         }
-    }
+        @if let Some(effect) = &effect {
+            section.card.effect {
+                h2 { "The effect that it is about" }
+                p { (title(&effect.statement)) ", " (link(&effect.id)) " " (status(effect.status)) }
+                (what(&effect.statement, effect.content.as_ref(), &policy))
+                @if let Some(detail) = &effect.detail { p.faint { "What the gate knows of it:" } (prose(detail)) }
+            }
+        }
+    })
 }
