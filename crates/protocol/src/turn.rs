@@ -41,14 +41,14 @@ pub(crate) fn ask(
     let Turns { claims, calls } = turns(tx, &peers.upstream)?;
     let is_other = |call: &&Turn| call.request != *record.id();
     let clashes = |call: &&Turn| call.is_previewed || peers.is_previewed;
-    if calls.iter().filter(is_other).filter(clashes).any(|call| call.due.is_none()) {
+    let mut in_flight = calls.iter().filter(is_other).filter(|call| call.due.is_none());
+    let mut ahead = calls.iter().take_while(is_other).filter(clashes);
+    let is_behind = ahead.any(|call| call.due <= Some(tx.now_ms()));
+    // One that is ahead may be waiting for those in flight, so patience runs only while none is.
+    if in_flight.any(|call| clashes(&call) || is_behind) {
         return Ok(Err(Queue::InFlight));
     }
-    let mut ahead = calls.iter().take_while(is_other).filter(clashes);
-    match !is_impatient && ahead.any(|call| call.due <= Some(tx.now_ms())) {
-        true => Ok(Err(Queue::Behind(claims))),
-        false => Ok(Ok(claims)),
-    }
+    Ok(if is_behind && !is_impatient { Err(Queue::Behind(claims)) } else { Ok(claims) })
 }
 
 /// Makes the call's turn follow its state.
@@ -60,7 +60,9 @@ pub(crate) fn note(tx: &mut Tx<'_>, record: &Record) -> Result<(), Stop> {
     let turn = match record.state {
         State::Pending => return Ok(()),
         State::Ready { due, .. } => turn(Some(due), record.statement.expires_at.unix_ms()),
-        State::InFlight { until, .. } => turn(None, until),
+        // A call that has got no answer may still land, so it keeps its turn for one more lease.
+        State::InFlight { until, .. } => turn(None, until + tx.lease_ms()),
+        State::Recovering { .. } | State::Unknown { .. } => return Ok(()),
         _ => None,
     };
     let mut turns = turns(tx, &peers.upstream)?;

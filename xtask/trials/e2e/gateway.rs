@@ -20,6 +20,7 @@ pub(super) fn suite(run: &mut Run) -> Result<()> {
     let tests = [
         ("conformance", "the conformance suite passes 30 of 30, directly and through the gate"),
         ("servers", "the filesystem, git, memory, everything and Playwright servers do a job"),
+        ("previews", "writes and commits are shown as diffs, and sent only over what was shown"),
         ("frameworks", "openai-agents, LangGraph and pydantic-ai wait for a person"),
     ];
     let tests = tests.map(|(file, name)| {

@@ -1,6 +1,8 @@
 //! Others' text stands behind a margin, in pieces that fit a narrow terminal. So no line of it,
 //! however it wraps, can pass for one of ours.
 
+use std::borrow::Cow;
+
 use pawl_gate::text::visible;
 use pawl_protocol::readable::{Body, Entry, Passage, Piece, Reading, Side, pieces};
 
@@ -67,7 +69,8 @@ pub fn flowing(indent: usize, head: &str, rest: &str) -> Vec<Line> {
     pieces.map(piece).collect()
 }
 
-/// The sign of a diff stands before the margin, and a line that goes on has `…` after it.
+/// The sign of a diff stands before the margin, and a line that goes on has `…` after it. One
+/// that holds hidden characters has `!` there, and its own backslashes doubled.
 pub fn passage(indent: usize, passage: &Passage<'_>, unfolds: bool) -> Vec<Line> {
     let (mut lines, space) = (Vec::new(), " ".repeat(indent));
     for run in &passage.runs {
@@ -81,8 +84,12 @@ pub fn passage(indent: usize, passage: &Passage<'_>, unfolds: bool) -> Vec<Line>
             Side::Added => ('+', Tone::Good),
         };
         for line in &run.lines {
-            for (index, piece) in wrap(&visible(line), WIDTH - 4 - indent).into_iter().enumerate() {
-                let margin = if index == 0 { "│ " } else { "│…" };
+            let (first, shown) = match visible(line) {
+                Cow::Borrowed(plain) => ("│ ", plain.to_owned()),
+                Cow::Owned(_) => ("│!", visible(&line.replace('\\', "\\\\")).into_owned()),
+            };
+            for (index, piece) in wrap(&shown, WIDTH - 4 - indent).into_iter().enumerate() {
+                let margin = if index == 0 { first } else { "│…" };
                 let start = Line::toned(tone, format!("{space}{sign} ")).tone(Tone::Faint, margin);
                 lines.push(start.tone(tone, piece));
             }

@@ -236,10 +236,10 @@ fn notify_gets_what_waits_and_its_failure_blocks_nothing() {
         site.plain(&["propose", "release", "max_parallel", "3", "--why", "Load."], "")
             .says(0, &["is pending", warning]);
         eventually(|| site.read("told").ends_with('\n'));
-        assert_eq!(
-            serde_json::from_str::<Value>(&site.read("told")).unwrap(),
-            site.expect(0, &["list"])[0]
-        );
+        let mut told: Value = serde_json::from_str(&site.read("told")).unwrap();
+        let words = told.as_object_mut().unwrap().remove("text").unwrap();
+        assert_eq!(told, site.expect(0, &["list"])[0]);
+        site.plain(&["show", text(&told["id"])], "").says(0, &[text(&words)]);
     }
 }
 

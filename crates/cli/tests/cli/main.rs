@@ -21,6 +21,7 @@ mod service;
 mod settings;
 mod site;
 mod terminal;
+mod together;
 
 use std::process::{Command, Stdio};
 

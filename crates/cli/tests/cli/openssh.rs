@@ -38,6 +38,18 @@ fn ssh_keygen_accepts_our_votes_and_checkpoints_as_the_manual_shows() {
 }
 
 #[test]
+#[ignore = "needs OpenSSH and jq; run by cargo xtask e2e"]
+fn ssh_keygen_accepts_one_of_several_votes_as_the_manual_shows() {
+    let check = manual::script("docs/cli.md", "### One of several votes");
+    let (site, _) = together::with_requests(2);
+    site.plain(&["approve", "--all", "--why", "Zoë agrees."], "y\ny\ny\n").says(0, &["is done"]);
+    site.sh("pawl export > evidence.jsonl").says(0, &[]);
+    site.sh(&check).says(0, &["Good \"pawl-votes\" signature for lead"]);
+    site.write("evidence.jsonl", &site.read("evidence.jsonl").replace("Zoë", "Zoe"));
+    assert_ne!(site.sh(&check).code, Some(0));
+}
+
+#[test]
 #[ignore = "needs OpenSSH; run by cargo xtask e2e"]
 fn a_key_that_only_the_agent_holds_signs() {
     for (kind, key) in [("ed25519", ""), ("rsa -b 2048", "--key keys/lead.pub")] {

@@ -27,7 +27,7 @@ use crate::error::Error;
 
 /// How long a worker that must finish goes on offering its answer to a store that is down.
 const LAST_WORDS: Duration = Duration::from_secs(30);
-/// How often a call asks whether it is its turn, and how long it waits behind one that nobody sends.
+/// How soon a call asks again whether it is its turn, and how long it waits behind one that nobody sends.
 const TURN_POLL: Duration = Duration::from_millis(25);
 const TURN_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -42,9 +42,10 @@ struct Holding {
 impl Holding {
     async fn wait_in(&mut self, queue: Queue) {
         self.room = None;
-        self.queued =
-            self.queued.filter(|(last, _)| *last == queue).or(Some((queue, Instant::now())));
-        sleep(TURN_POLL).await;
+        let since =
+            self.queued.filter(|(last, _)| *last == queue).map_or_else(Instant::now, |it| it.1);
+        self.queued = Some((queue, since));
+        sleep((since.elapsed() / 4).clamp(TURN_POLL, 10 * TURN_POLL)).await;
     }
 
     fn is_impatient(&self) -> bool {
@@ -96,7 +97,7 @@ impl Worker<'_> {
         mut claimed: Option<Order>,
     ) -> Result<Answer<Option<Request>>, Error> {
         let mut inspected: Option<(Outlet, Inspection)> = None;
-        let mut holding = Holding::default();
+        let (mut holding, began) = (Holding::default(), Instant::now());
         while claimed.is_some() || !self.stopping.load(Relaxed) {
             let (inspected_outlet, inspection) = inspected.take().unzip();
             let Order { next, policy, asked } = match claimed.take() {
@@ -115,6 +116,13 @@ impl Worker<'_> {
                 Next::MakeRoom(bulk) => {
                     holding.room = Some(self.driver.shared.rooms.take(bulk).await);
                     continue;
+                }
+                // By now the outbox gives it to another worker.
+                Next::Queue(_)
+                    if self.is_long_lived
+                        && began.elapsed() >= self.driver.lease().max(2 * TURN_PATIENCE) =>
+                {
+                    break;
                 }
                 Next::Queue(queue) => {
                     holding.wait_in(queue).await;

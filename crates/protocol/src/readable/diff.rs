@@ -8,6 +8,8 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 const CONTEXT: usize = 3;
 /// Fewer lines than this are not worth a fold.
 const MIN_FOLDED: usize = 3;
+/// Comparing takes time with the square of the lines, if most of them are alike.
+const MAX_COMPARED: usize = 20_000;
 /// How many places are looked for in an excerpt's text. With more, it is shown whole.
 const MAX_PLACES: usize = 64;
 
@@ -56,26 +58,36 @@ impl<'a> Passage<'a> {
         passage
     }
 
+    /// From a text that the gate has seen for itself, so that what is unchanged may be folded.
     pub(super) fn diff(old: &'a str, new: &'a str) -> Self {
+        Self::compare(old, new, MAX_COMPARED)
+    }
+
+    /// From a text that only the agent vouches for. Nothing is folded: all of the new one may be news.
+    pub(super) fn replacement(old: &'a str, new: &'a str) -> Self {
+        let mut passage = Self::compare(old, new, MAX_COMPARED / 20);
+        for run in passage.runs.iter_mut().filter(|run| run.side == Side::Folded) {
+            run.side = Side::Same;
+        }
+        passage
+    }
+
+    fn compare(old: &'a str, new: &'a str, most: usize) -> Self {
         let (old_lines, new_lines) = (lines(old), lines(new));
-        let mut input = InternedInput::default();
-        input.update_before(old_lines.iter().copied());
-        input.update_after(new_lines.iter().copied());
-        let diff = Diff::compute(Algorithm::Myers, &input);
         let mut passage = Self { note: String::new(), runs: Vec::new() };
-        let mut shown = 0;
-        for hunk in diff.hunks() {
-            let span = |lines: Range<u32>| lines.start as usize..lines.end as usize;
-            let (removed, added) = (span(hunk.before), span(hunk.after));
+        let (mut shown, mut removals, mut additions) = (0, 0, 0);
+        for (removed, added) in hunks(&old_lines, &new_lines, most) {
             passage.push_unchanged(&old_lines[shown..removed.start], true);
             shown = removed.end;
+            removals += removed.len();
+            additions += added.len();
             passage.push(Side::Removed, &old_lines[removed]);
             passage.push(Side::Added, &new_lines[added]);
         }
         passage.push_unchanged(&old_lines[shown..], false);
-        passage.note = match (diff.count_removals(), diff.count_additions()) {
+        passage.note = match (removals, additions) {
             (0, 0) => "no difference".into(),
-            (removed, added) => format!("{} removed, {added} added", plural(removed as usize)),
+            _ => format!("{} removed, {additions} added", plural(removals)),
         };
         passage.note += match (old.ends_with('\n'), new.ends_with('\n')) {
             _ if old.is_empty() || new.is_empty() => "",
@@ -136,6 +148,24 @@ impl<'a> Passage<'a> {
     }
 }
 
+/// The lines that are removed and added at each place. If more than `most` lie between the first
+/// difference and the last, they are one place.
+fn hunks(old: &[&str], new: &[&str], most: usize) -> Vec<(Range<usize>, Range<usize>)> {
+    let head = old.iter().zip(new).take_while(|(old, new)| old == new).count();
+    let tails = old[head..].iter().rev().zip(new[head..].iter().rev());
+    let tail = tails.take_while(|(old, new)| old == new).count();
+    let (old_middle, new_middle) = (head..old.len() - tail, head..new.len() - tail);
+    if old_middle.len() + new_middle.len() > most {
+        return vec![(old_middle, new_middle)];
+    }
+    let mut input = InternedInput::default();
+    input.update_before(old[old_middle].iter().copied());
+    input.update_after(new[new_middle].iter().copied());
+    let span = |lines: Range<u32>| head + lines.start as usize..head + lines.end as usize;
+    let diff = Diff::compute(Algorithm::Myers, &input);
+    diff.hunks().map(|hunk| (span(hunk.before), span(hunk.after))).collect()
+}
+
 /// With their line breaks, so that a missing last one is a difference.
 fn lines(text: &str) -> Vec<&str> {
     text.split_inclusive('\n').collect()
@@ -175,6 +205,14 @@ mod tests {
         assert_eq!(diff.runs[0].summary(), "147 unchanged lines");
         assert_eq!(without(&Passage::excerpt(&old, &["line 150"]), Side::Folded).len(), 7);
         assert_eq!(Passage::excerpt(&old, &["line 150", "absent"]), Passage::whole(&old));
+    }
+
+    #[test]
+    fn an_agent_can_neither_fold_its_text_away_nor_make_the_comparison_long() {
+        let text = "line\n".repeat(40);
+        assert_eq!(without(&Passage::replacement(&text, &text), Side::Folded).len(), 40);
+        let [old, new] = ["x", "y"].map(|end| format!("{end}{}{end}", "\n".repeat(250_000)));
+        assert_eq!(Passage::diff(&old, &new).note, "250001 lines removed, 250001 added");
     }
 
     proptest! {

@@ -113,12 +113,17 @@ fn answer<'a>(preview: &'a Preview, arguments: Option<&Value>) -> Passage<'a> {
         Some(edit) => std::slice::from_ref(edit),
         None => &[],
     };
-    let old_text = |edit| {
-        let members = Value::as_object(edit)?;
-        members.keys().find_map(|key| replacement(members, key)).map(|(_, old, _)| old)
-    };
-    let wanted: Option<Vec<&str>> = edits.iter().map(old_text).collect();
-    Passage::excerpt(&preview.answer, &wanted.unwrap_or_default())
+    let mut wanted = Vec::new();
+    for edit in edits {
+        let members = edit.as_object().into_iter();
+        let pairs = members.flat_map(|it| it.keys().filter_map(|key| replacement(it, key)));
+        let before = wanted.len();
+        wanted.extend(pairs.map(|(_, old, _)| old));
+        if wanted.len() == before {
+            return Passage::whole(&preview.answer);
+        }
+    }
+    Passage::excerpt(&preview.answer, &wanted)
 }
 
 /// If `key` is such as `oldText`, with a `newText` beside it: that key, and both texts.
@@ -218,7 +223,7 @@ impl<'a> Layout<'a> {
                 self.push(depth, name(key), Body::Lines(diff));
             } else if let Some((twin, old, new)) = pair(key) {
                 let names = format!("{} → {}", name(key), name(twin));
-                self.push(depth, names, Body::Lines(Passage::diff(old, new)));
+                self.push(depth, names, Body::Lines(Passage::replacement(old, new)));
             } else {
                 self.value(depth, name(key), value);
             }

@@ -129,7 +129,11 @@ fn take(
         None => {
             let request = match make(tx, input, keys)? {
                 Ok(request) => request,
-                Err(preview) => return Ok(Err(preview)),
+                Err(preview) => {
+                    // Nothing is stored. It spares the upstream a preview that could lead nowhere.
+                    quota::take_open_slot(tx, &mut used, input.ended)?;
+                    return Ok(Err(preview));
+                }
             };
             if request.status.is_open() {
                 quota::take_open_slot(tx, &mut used, input.ended)?;

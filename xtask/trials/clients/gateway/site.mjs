@@ -56,8 +56,8 @@ export class Site {
   }
 
   async serve() {
-    this.url = JSON.parse(await launch([given("PAWL"), "--json", "serve", "--listen", "127.0.0.1:0"], this.options)).mcp;
-    return this;
+    const { mcp, page } = JSON.parse(await launch([given("PAWL"), "--json", "serve", "--listen", "127.0.0.1:0"], this.options));
+    return Object.assign(this, { url: mcp, page });
   }
 
   direct = ([command, ...args], capabilities) =>

@@ -32,7 +32,18 @@ function overflowing() {
   return beyond.map((element) => element.outerHTML.slice(0, 100));
 }
 
-async function audit() {
+/** With PAWL_SHOTS naming a folder, each screen is saved there in all four forms, to be looked at. */
+async function shoot(name) {
+  for (const colorScheme of ["light", "dark"]) {
+    for (const width of [1280, 390]) {
+      await Promise.all([page.emulateMedia({ colorScheme }), page.setViewportSize({ width, height: 844 })]);
+      await page.screenshot({ path: `${process.env.PAWL_SHOTS}/${name}-${colorScheme}-${width}.png`, fullPage: true });
+    }
+  }
+}
+
+async function audit(name) {
+  if (process.env.PAWL_SHOTS) await shoot(name);
   await page.evaluate(axe.source);
   const found = [];
   for (const [colorScheme, width] of [["light", 1280], ["dark", 390]]) {
@@ -79,19 +90,33 @@ const screens = {
     await page.getByLabel("Reason").fill(LONG);
     await lead.submit("Reject");
   },
+  async "an edit"() {
+    const oldText = Array.from({ length: 30 }, (_, number) => `\tStep ${number}.\n`).join("");
+    await lead.open(await site.call("tools_echo", { edits: [{ oldText, newText: oldText.replace("15", LONG) }], path: "plan.md" }));
+  },
   "an unknown effect": async () => lead.open(await site.unknown(1)),
+  async "the review of a resolve"() {
+    await page.getByLabel("How you know").fill("I looked.");
+    await lead.submit("It happened");
+  },
   async "a full inbox"() {
     for (const value of [1, 50, 90]) await site.propose({ max_parallel: value });
     site.pawl("propose", "release", "note", `${LONG}!`, "--why", LONG, "--agent", NAME);
     await page.goto("/");
   },
+  "several requests": () => page.goto("/together"),
   "the history": () => page.goto("/history"),
   async "the settings, with drift"() {
     site.write("release.json", JSON.stringify({ max_parallel: 2, note: `${LONG}?` }));
     await page.goto("/settings");
+    await lead.sees("#scenarios", "drift");
   },
   "the settings, frozen": () => lead.submit("Freeze the gate"),
+  async "a passkey"() {
+    await page.locator(".passkeys a").click();
+    await lead.sees("#removal", "last one");
+  },
   "a refusal": () => page.goto(`/requests/${LONG}`),
 };
 
-for (const [name, reach] of Object.entries(screens)) test(name, () => reach().then(audit));
+for (const [name, reach] of Object.entries(screens)) test(name, () => reach().then(() => audit(name)));

@@ -53,7 +53,8 @@ test("a click on a request that has just gone stale approves nothing", async () 
   const [shown, rival] = [await site.propose({ max_parallel: 5 }), await site.propose({ max_parallel: 6 })];
   await lead.open(shown);
   // The screen must not hear of it first.
-  await page.route(shown.url, (route) => route.abort());
+  const polls = `${shown.url}?live=true`;
+  await page.route(polls, (route) => route.abort());
   const made = await lead.withhold("Approve", "/decisions");
   site.approve("oncall", rival);
   await site.unchangedBy(async () => {
@@ -61,35 +62,22 @@ test("a click on a request that has just gone stale approves nothing", async () 
     await lead.sees(".problem", "stale");
     assert.match((await lead.post("/decisions", made)).message, /stale/);
   });
-  await page.unroute(shown.url);
+  await page.unroute(polls);
   assert.deepEqual([site.status(shown), site.target().max_parallel], ["stale", 6]);
 });
 
-test("a request that goes stale under the pointer has its buttons switched off where they are", async () => {
-  const [shown, rival] = [await site.propose({ max_parallel: 7 }), await site.propose({ max_parallel: 8 })];
-  await lead.open(shown);
-  await lead.button("Approve").hover();
-  const place = await lead.button("Approve").boundingBox();
-  site.approve("oncall", rival);
-  await site.unchangedBy(async () => {
-    await lead.sees(".problem", "It went stale");
-    assert.deepEqual(await lead.button("Approve").boundingBox(), place);
-    assert.ok(await lead.button("Approve").isDisabled());
-    await page.mouse.down();
-    await page.mouse.up();
-  });
-  await page.mouse.move(0, 0);
-  await lead.sees("#decide", "Where it stands");
-});
-
-test("an effect that someone else resolves under the pointer says so", async () => {
-  const request = await site.unknown(1);
+test("a button that appears under the pointer takes no click at first", async () => {
+  const request = await site.propose({ max_parallel: 7 });
   await lead.open(request);
-  await lead.button("It did not happen").hover();
-  const place = await lead.button("It did not happen").boundingBox();
-  site.pawl("resolve", request.id, "happened", "--why", "I looked.", "--key", "oncall.key");
-  await lead.sees(".problem", "It happened, as approvers attest.");
-  assert.deepEqual(await lead.button("It did not happen").boundingBox(), place);
+  await lead.button("Approve").hover();
+  const arrival = page.evaluate(() => new Promise((resolve) => {
+    const look = () => document.querySelector("[value=rollback]")?.disabled;
+    new MutationObserver(() => look() === undefined || resolve(look())).observe(document.body, { childList: true, subtree: true });
+  }));
+  site.approve("oncall", request);
+  assert.equal(await arrival, true);
+  await lead.sees("#decide", "Where it stands");
+  await lead.submit("Roll back");
 });
 
 test("an authenticator that does not verify its user decides nothing and logs nobody in", async () => {
@@ -111,18 +99,31 @@ test("an authenticator that does not verify its user decides nothing and logs no
   assert.deepEqual(await oncall.context.cookies(), []);
 });
 
-test("removing a passkey takes a ceremony, and ends the logins that it began", async () => {
-  const lost = await Person.loggedIn(site, "oncall");
-  const kept = await Person.loggedIn(site, "oncall");
-  await kept.page.goto("/settings");
-  const passkeys = kept.page.locator(".passkeys li");
-  const before = await passkeys.count();
-  const remove = passkeys.nth(before - 2).getByRole("button", { name: "Remove passkey" });
-  const passkey = await remove.getAttribute("value");
-  assert.equal((await kept.post("/passkeys/remove", { passkey })).reason, "BAD_PROOF");
-  await Promise.all([kept.page.waitForEvent("load"), remove.click()]);
-  assert.equal(await passkeys.count(), before - 1);
+test("a passkey has a name, and its removal is confirmed, told, and ends the logins that it began", async () => {
+  const lost = await Person.arrive(site);
+  await lost.page.goto(site.link("lead"));
+  await lost.page.getByLabel("A name for it").fill("Old phone");
+  await lost.press("Create a passkey");
+  await lost.submit("Log in with a passkey");
+  const request = await site.propose({ max_parallel: 91 });
+  await lost.open(request);
+  await lost.submit("Approve");
+
+  await page.goto("/settings");
+  await page.getByRole("link", { name: "Old phone" }).click();
+  await page.getByLabel("Its name").fill("Lost phone");
+  await lead.submit("Rename");
+  await page.getByRole("link", { name: "Lost phone" }).click();
+  const passkey = await lead.button("Remove it").getAttribute("value");
+  assert.equal((await lead.post("/passkeys/remove", { passkey })).reason, "BAD_PROOF");
+  await lead.press("Remove it");
+  await lead.sees("main", new RegExp(`The passkey is removed[^]*still count[^]*${request.id}`));
   await lost.page.reload();
   await lost.press("Log in with a passkey");
   await lost.sees(".problem", "is no longer");
+
+  await page.goto("/settings");
+  await page.locator(".passkeys a").click();
+  await lead.sees("#removal", "It is your last one.");
+  assert.equal(await page.locator(".listing").count(), 0);
 });

@@ -131,7 +131,7 @@ test("a call that repeats a recent one says so", async () => {
   await lead.submit("Approve");
   await lead.sees("#result", "Echoed.");
   await lead.open(await site.call("tools_echo", { to: "everyone" }));
-  await lead.sees(".notice", `The same call ran recently. ${first.id}`);
+  await lead.sees(".notice", `would repeat a call that has run. ${first.id}`);
 });
 
 test("an approval is refused if the same call ran while it was on the screen", async () => {

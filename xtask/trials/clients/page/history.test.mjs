@@ -10,10 +10,13 @@ const site = await Site.start();
 const lead = await Person.loggedIn(site, "lead");
 const { page } = lead;
 
-async function filter({ status = "", subject = "", agent = "" }) {
+async function filter({ status = "", subject = "", agent = "", approver = "", from = "", text = "" }) {
   await page.getByLabel("Status").selectOption(status);
   await page.getByLabel("Subject").selectOption(subject);
-  await page.getByLabel("Agent").fill(agent);
+  await page.getByLabel("Agent").selectOption(agent);
+  await page.getByLabel("Approver").selectOption(approver);
+  await page.getByLabel("From").fill(from);
+  await page.getByLabel("Text").fill(text);
   await lead.submit("Filter");
   return lead.rows();
 }
@@ -28,11 +31,13 @@ test("it filters, and keeps the filter from page to page", async () => {
   await page.goto("/history");
   assert.deepEqual(await filter({ status: "cancelled" }), [ids[3]]);
   assert.deepEqual(await filter({ agent: "other" }), [other.id]);
+  assert.deepEqual(await filter({ text: "TO GREET", from: "2020-01-01" }), [other.id]);
   assert.deepEqual(await filter({ subject: "tool/tools_echo" }), [call.id]);
-  assert.deepEqual(await filter({ agent: "nobody" }), []);
+  assert.deepEqual(await filter({ from: "2999-01-01" }), []);
   await lead.sees(".empty", "There are no such requests.");
 
   assert.deepEqual(await filter({ subject: "scenario/release", agent: "bot" }), ids.slice(0, 25));
+  await lead.sees("#count", "30 requests");
   await lead.submit("Older");
   assert.deepEqual(await lead.rows(), ids.slice(25));
   assert.equal(await lead.button("Older").count(), 0);
@@ -46,6 +51,8 @@ test("a status is found behind more than a page of others", async () => {
   site.pawl("reject", oldest.id, "--key", "oncall.key");
   await page.goto("/history");
   assert.deepEqual(await filter({ status: "rejected" }), [oldest.id]);
+  assert.deepEqual(await filter({ approver: "oncall" }), [oldest.id]);
+  await lead.sees(".row", /20\d\d-\d\d-\d\d[^]*rejected by oncall/);
 });
 
 test("what expired shows so on every screen, even if it was approved and a freeze held it", async () => {

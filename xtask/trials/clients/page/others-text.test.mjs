@@ -77,6 +77,13 @@ test("a target's description, its error output, and an approver's finding", asyn
   await shows({ finding: ".untrusted" });
 });
 
+test("line breaks, emoji and Persian in a rationale are ordinary text", async () => {
+  const lines = ["Two lines.", "👩\u200d💻 می\u200cخواهم"];
+  await lead.open(await site.call("tools_echo", { rationale: lines.join("\n") }));
+  assert.deepEqual(await page.locator(".untrusted blockquote p").allInnerTexts(), lines);
+  assert.equal(await page.locator("mark").count(), 0);
+});
+
 test("an observed value, and its adoption", async () => {
   site.write("release.json", JSON.stringify({ max_parallel: 2, note: odd("observed") }));
   await page.goto("/settings");
@@ -88,7 +95,7 @@ test("an observed value, and its adoption", async () => {
   assert.equal(site.pawl("status").scenarios.release.desired.note, odd("observed"));
 });
 
-for (const name of ["agent", "subject", "status", "after"]) {
+for (const name of ["agent", "subject", "status", "after", "approver", "from", "text"]) {
   test(`the history's ${name}, from a link`, async () => {
     await page.goto(`/history?${name}=${encodeURIComponent(`">${odd(name)}`)}`);
     await isHarmless();

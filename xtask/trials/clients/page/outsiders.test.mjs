@@ -20,6 +20,7 @@ test("an enrolment link works once", async () => {
     await second.sees(".problem", /link .*used/);
     await second.page.reload();
     await second.sees(".problem", /link .*used/);
+    await second.lacks("Create a passkey");
   });
   assert.deepEqual((await second.authenticate("getCredentials")).credentials, []);
 });

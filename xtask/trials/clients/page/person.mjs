@@ -12,19 +12,25 @@ import { atEnd, eventually } from "./site.mjs";
 const onPath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium"));
 const QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"];
 
-export const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM ?? onPath.find(existsSync) ?? assert.fail("install chromium, or set CHROMIUM"),
-  args: [...QUIET, "--disable-gpu", "--enable-features=WebMCP"],
-});
-atEnd(() => browser.close());
+export async function launch(...flags) {
+  const launched = await chromium.launch({
+    executablePath: process.env.CHROMIUM ?? onPath.find(existsSync) ?? assert.fail("install chromium, or set CHROMIUM"),
+    args: [...QUIET, "--disable-gpu", "--enable-features=WebMCP", ...flags],
+  });
+  atEnd(() => launched.close());
+  return launched;
+}
+
+export const browser = await launch();
+export const PHONE = { hasTouch: true, isMobile: true, viewport: { width: 390, height: 844 } };
 
 /** Whatever a test is about, no screen may throw, break its content policy or reach another origin. */
 const faults = [];
 afterEach(() => assert.deepEqual(faults.splice(0), []));
 
 export class Person {
-  static async arrive(site, options = {}) {
-    const context = await browser.newContext({ baseURL: site.origin, ...options });
+  static async arrive(site, { own = browser, ...options } = {}) {
+    const context = await own.newContext({ baseURL: site.origin, ...options });
     const page = await context.newPage();
     await page.exposeFunction("reportFault", (fault) => faults.push(fault));
     await page.addInitScript(() =>
@@ -77,6 +83,12 @@ export class Person {
       assert.ok(wanted.test?.(text) ?? text.includes(wanted), `${selector} lacks ${wanted}: ${text}`);
     });
   }
+
+  /** Waits until no button of this name is left. */
+  lacks = (name) => eventually(async () => assert.equal(await this.button(name).count(), 0, name));
+
+  /** How often their passkey has signed. */
+  signatures = async () => (await this.authenticate("getCredentials")).credentials[0].signCount;
 
   /** Presses a button, and gives what its ceremony would have posted to `path`. The server never gets it. */
   async withhold(name, path) {
