@@ -334,7 +334,8 @@ pub struct List {
 
 fn moment(text: &str) -> Result<Timestamp, &'static str> {
     let ago = || SystemTime::now().checked_sub(humantime::parse_duration(text).ok()?);
-    let spelt = [text.to_owned(), format!("{text}:00"), format!("{text} 00:00:00")];
+    let bare = text.trim_end_matches('Z');
+    let spelt = [text.to_owned(), format!("{bare}:00"), format!("{bare} 00:00:00")];
     let time = spelt.iter().find_map(|it| humantime::parse_rfc3339_weak(it).ok()).or_else(ago);
     let since_1970 = time.map(|time| time.duration_since(UNIX_EPOCH).unwrap_or_default());
     since_1970

@@ -84,10 +84,14 @@ pub fn passage(indent: usize, passage: &Passage<'_>, unfolds: bool) -> Vec<Line>
             Side::Added => ('+', Tone::Good),
         };
         for line in &run.lines {
-            let (first, shown) = match visible(line) {
-                Cow::Borrowed(plain) => ("│ ", plain.to_owned()),
-                Cow::Owned(_) => ("│!", visible(&line.replace('\\', "\\\\")).into_owned()),
+            let ends_in_space = sign != ' ' && line.ends_with(' ');
+            let (first, mut shown) = match visible(line) {
+                Cow::Borrowed(plain) if !ends_in_space => ("│ ", plain.to_owned()),
+                _ => ("│!", visible(&line.replace('\\', "\\\\")).into_owned()),
             };
+            if ends_in_space {
+                shown.replace_range(shown.len() - 1.., "\\u{20}");
+            }
             for (index, piece) in wrap(&shown, WIDTH - 4 - indent).into_iter().enumerate() {
                 let margin = if index == 0 { first } else { "│…" };
                 let start = Line::toned(tone, format!("{space}{sign} ")).tone(Tone::Faint, margin);

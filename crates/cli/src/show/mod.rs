@@ -93,7 +93,7 @@ fn values(content: &Content, unfolds: bool) -> Vec<Line> {
     if content.arguments.is_some() && arguments.is_empty() {
         lines.push(label("Arguments").text("none"));
     }
-    if let Some(Shown { call, answer, is_error }) = preview {
+    if let Some(Shown { call, answer, is_error, warning }) = preview {
         let mut shown = flowing(0, "", &call);
         if let Some(answer) = answer {
             let (tone, what) =
@@ -101,6 +101,7 @@ fn values(content: &Content, unfolds: bool) -> Vec<Line> {
             shown.push(Line::toned(tone, format!("answered with {what} ({}):", answer.note)));
             shown.extend(passage(0, &answer, unfolds));
         }
+        shown.extend(warning.map(|warning| Line::toned(Tone::Bad, warning)));
         lines.extend(labelled("Preview", shown));
     }
     lines

@@ -164,7 +164,7 @@ fn mentions(request: &Request, wanted: &str) -> bool {
     let mut remarks = request.timeline.iter().filter_map(|moment| moment.reason.as_deref());
     has(&request.id.to_string())
         || has(&request.statement.requester.name)
-        || request.detail.as_deref().is_some_and(has)
+        || [&request.reason, &request.detail].into_iter().flatten().any(|text| has(text))
         || remarks.any(has)
         || request.content.as_ref().is_some_and(in_content)
 }

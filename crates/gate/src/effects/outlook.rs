@@ -1,10 +1,10 @@
 //! What a person should know before they sign, and what came of it for other requests.
 
 use pawl_protocol::{
-    model::{Content, Kind, Request, Statement, Status, Subject, drift},
+    model::{Content, Kind, Preview, Request, Statement, Status, Subject, bound_of, drift},
     reason::Reason,
     refusal::{Answer, Refusal},
-    step::{self, Foreseen},
+    step::{self, Foreseen, Route},
 };
 use pawl_receipts::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -82,7 +82,7 @@ impl Gate {
         Ok(held)
     }
 
-    /// Looks at the target of a change or a rollback, and gives why that would not take it now. One
+    /// Looks at a request's target, or takes its preview, and gives why it would not be sent now. One
     /// that cannot be seen gives nothing: the claim looks again in any case.
     #[doc(hidden)]
     pub async fn drift_before(
@@ -91,6 +91,9 @@ impl Gate {
         content: &Content,
     ) -> Result<Option<Refusal>, Error> {
         let subject = statement.request.subject();
+        if let Some(preview) = content.preview.as_ref().filter(|_| bound_of(statement).is_none()) {
+            return Ok(self.preview_changed(subject, preview).await);
+        }
         let (Subject::Scenario(name), Kind::Change | Kind::Rollback) = (subject, statement.kind)
         else {
             return Ok(None);
@@ -111,6 +114,15 @@ impl Gate {
                 "{drift:.400}, so nothing would be written; mend the target, or adopt what it holds"
             ))
         }))
+    }
+
+    async fn preview_changed(&self, tool: &Subject, preview: &Preview) -> Option<Refusal> {
+        let policy = self.active_policy().await.ok()?.ok()?;
+        let outlet = policy.outlet(tool).filter(|it| self.driver.setup().ready(it).is_ok())?;
+        let now = outlet.for_attempt(Route::Common).preview(&preview.call()).await.ok()?;
+        let why =
+            "what it would act on has changed since its preview, so it would go stale; reject it";
+        (!preview.is_as(&now)).then(|| Reason::PreviewChanged.because(why))
     }
 }
 

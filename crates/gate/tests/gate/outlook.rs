@@ -22,9 +22,7 @@ async fn every_vote_of_every_short_history_is_answered_as_foreseen() {
             let (act, who) = votes[history / votes.len().pow(place) % votes.len()];
             let foreseen = outlook(&rig, who, &request).await.foreseen;
             let answer = rig.cast(act, who, &request).await.unwrap();
-            let completes = answer.as_ref().is_ok_and(|it| it.status == Status::Approved);
             assert_eq!(foreseen.allows(act), answer.map(drop));
-            assert!(act != Act::Approve || foreseen.completes == completes);
         }
     }
 }

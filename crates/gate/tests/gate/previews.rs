@@ -120,6 +120,18 @@ async fn nothing_is_sent_unless_the_preview_is_the_same_again() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_preview_that_has_changed_is_told_before_a_vote_and_is_not_merged_into() {
+    let (desk, _, disk) = open().await;
+    let old = desk.now(&desk.ask(call("write", "new")).await).await;
+    assert_eq!(desk.ask(call("write", "new")).await.id, old.id);
+    disk.set(Some("edited"));
+    let warning = desk.drift_before(&old.statement, old.content.as_ref().unwrap()).await.unwrap();
+    assert_eq!(warning.unwrap().reason(), "PREVIEW_CHANGED");
+    let new = desk.now(&desk.ask(call("write", "new")).await).await;
+    assert_eq!((answer(&new), &*desk.state(&old).await), (Some("edited"), "stale PREVIEW_CHANGED"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn of_two_writes_the_one_approved_second_is_stale_whichever_process_is_quicker() {
     for first in ["write", "overwrite"] {
         let (here, there, disk) = open().await;

@@ -19,5 +19,7 @@ pub use intent::{CheckedIntent, Intent, OWN_ID};
 pub use outline::{Detail, Outline};
 pub use preview::{Preview, PreviewAnswer, PreviewCall};
 pub use request::{Basis, Moment, Repeat, Request, Status};
-pub use statement::{Agent, Content, Draft, Kind, Motion, Requester, Statement, session_of};
+pub use statement::{
+    Agent, Content, Draft, Kind, Motion, Requester, Statement, bound_of, session_of,
+};
 pub use vote::{Act, Asserted, SignedVote, Verifier, Vote};

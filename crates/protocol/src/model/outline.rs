@@ -12,7 +12,7 @@ use crate::{bulk::Bulk, json::encode};
 pub(crate) const LARGE: usize = 8 << 10;
 /// What is kept of large arguments: this many values, and this many characters of each text.
 const MAX_VALUES: usize = 40;
-const MAX_CHARACTERS: usize = 120;
+pub(crate) const MAX_CHARACTERS: usize = 120;
 /// Escapes can make a character take six bytes, so the texts together have a bound of their own.
 const MAX_BYTES: usize = 3 << 10;
 const MASK: &str = "***";

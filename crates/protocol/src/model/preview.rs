@@ -45,11 +45,15 @@ pub struct PreviewAnswer {
 }
 
 impl Preview {
-    pub(crate) fn call(&self) -> PreviewCall {
+    /// What was asked.
+    #[doc(hidden)]
+    pub fn call(&self) -> PreviewCall {
         PreviewCall { tool: self.tool.clone(), arguments: self.arguments.clone() }
     }
 
-    pub(crate) fn is_as(&self, now: &PreviewAnswer) -> bool {
+    /// Whether that gives the same `now`.
+    #[doc(hidden)]
+    pub fn is_as(&self, now: &PreviewAnswer) -> bool {
         self.answer == now.text && self.is_error == now.is_error
     }
 }

@@ -106,6 +106,11 @@ impl<'a> Nonce<'a> {
     }
 }
 
+/// The number of the only session on which a call may be sent.
+pub fn bound_of(statement: &Statement) -> Option<&str> {
+    Nonce::of(statement).bound
+}
+
 /// The process in whose session a call was asked for.
 pub fn session_of(statement: &Statement) -> Option<&str> {
     Nonce::of(statement).session

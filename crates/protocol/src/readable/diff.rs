@@ -76,7 +76,8 @@ impl<'a> Passage<'a> {
         let (old_lines, new_lines) = (lines(old), lines(new));
         let mut passage = Self { note: String::new(), runs: Vec::new() };
         let (mut shown, mut removals, mut additions) = (0, 0, 0);
-        for (removed, added) in hunks(&old_lines, &new_lines, most) {
+        let (hunks, is_exact) = hunks(&old_lines, &new_lines, most);
+        for (removed, added) in hunks {
             passage.push_unchanged(&old_lines[shown..removed.start], true);
             shown = removed.end;
             removals += removed.len();
@@ -89,6 +90,9 @@ impl<'a> Passage<'a> {
             (0, 0) => "no difference".into(),
             _ => format!("{} removed, {additions} added", plural(removals)),
         };
+        if !is_exact {
+            passage.note += ", too many to compare one by one";
+        }
         passage.note += match (old.ends_with('\n'), new.ends_with('\n')) {
             _ if old.is_empty() || new.is_empty() => "",
             (true, false) => ", and the final line break removed",
@@ -105,7 +109,9 @@ impl<'a> Passage<'a> {
             let found = text.match_indices(part).take(MAX_PLACES + 1);
             let before = places.len();
             places.extend(found.map(|(at, _)| at..at + part.len()));
-            if places.len() == before || places.len() > MAX_PLACES {
+            if places.len() == before {
+                return Self::whole(text).noting("an old text is not in it as written");
+            } else if places.len() > MAX_PLACES {
                 return Self::whole(text);
             }
         }
@@ -124,7 +130,14 @@ impl<'a> Passage<'a> {
             start = end;
         }
         passage.push_unchanged(&lines[shown..], false);
-        passage
+        match places.len() > wanted.len() {
+            true => passage.noting("an old text is in it more than once"),
+            false => passage,
+        }
+    }
+
+    pub(super) fn noting(self, remark: &str) -> Self {
+        Self { note: format!("{}; {remark}", self.note), ..self }
     }
 
     fn push(&mut self, side: Side, lines: &[&'a str]) {
@@ -148,22 +161,25 @@ impl<'a> Passage<'a> {
     }
 }
 
+type Hunk = (Range<usize>, Range<usize>);
+
 /// The lines that are removed and added at each place. If more than `most` lie between the first
-/// difference and the last, they are one place.
-fn hunks(old: &[&str], new: &[&str], most: usize) -> Vec<(Range<usize>, Range<usize>)> {
+/// difference and the last, they are one place, and it also gives false.
+fn hunks(old: &[&str], new: &[&str], most: usize) -> (Vec<Hunk>, bool) {
     let head = old.iter().zip(new).take_while(|(old, new)| old == new).count();
     let tails = old[head..].iter().rev().zip(new[head..].iter().rev());
     let tail = tails.take_while(|(old, new)| old == new).count();
     let (old_middle, new_middle) = (head..old.len() - tail, head..new.len() - tail);
     if old_middle.len() + new_middle.len() > most {
-        return vec![(old_middle, new_middle)];
+        let is_exact = old_middle.is_empty() || new_middle.is_empty();
+        return (vec![(old_middle, new_middle)], is_exact);
     }
     let mut input = InternedInput::default();
     input.update_before(old[old_middle].iter().copied());
     input.update_after(new[new_middle].iter().copied());
     let span = |lines: Range<u32>| head + lines.start as usize..head + lines.end as usize;
     let diff = Diff::compute(Algorithm::Myers, &input);
-    diff.hunks().map(|hunk| (span(hunk.before), span(hunk.after))).collect()
+    (diff.hunks().map(|hunk| (span(hunk.before), span(hunk.after))).collect(), true)
 }
 
 /// With their line breaks, so that a missing last one is a difference.
@@ -204,7 +220,7 @@ mod tests {
         assert_eq!(without(&diff, Side::Folded).len(), 8);
         assert_eq!(diff.runs[0].summary(), "147 unchanged lines");
         assert_eq!(without(&Passage::excerpt(&old, &["line 150"]), Side::Folded).len(), 7);
-        assert_eq!(Passage::excerpt(&old, &["line 150", "absent"]), Passage::whole(&old));
+        assert_eq!(Passage::excerpt(&old, &["line 150", "absent"]).runs, Passage::whole(&old).runs);
     }
 
     #[test]
@@ -212,7 +228,10 @@ mod tests {
         let text = "line\n".repeat(40);
         assert_eq!(without(&Passage::replacement(&text, &text), Side::Folded).len(), 40);
         let [old, new] = ["x", "y"].map(|end| format!("{end}{}{end}", "\n".repeat(250_000)));
-        assert_eq!(Passage::diff(&old, &new).note, "250001 lines removed, 250001 added");
+        assert_eq!(
+            Passage::diff(&old, &new).note,
+            "250001 lines removed, 250001 added, too many to compare one by one"
+        );
     }
 
     proptest! {

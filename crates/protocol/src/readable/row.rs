@@ -6,7 +6,7 @@ use pawl_control::FieldChange;
 use serde_json::Value;
 
 use super::sheet::{is_short, name};
-use crate::model::{Kind, Request, Subject};
+use crate::model::{Kind, Request, Subject, outline::MAX_CHARACTERS};
 
 /// The characters of one value, and of the whole line.
 const VALUE: usize = 48;
@@ -75,7 +75,11 @@ impl<'a> Gists<'a> {
             self.0.get(&(request.id.subject(), key)).filter(|it| it.differs).map(|it| it.shared)
         };
         let mut arguments = Vec::from_iter(arguments(request));
-        arguments.sort_by_key(|(key, value)| (common(key).is_none(), !is_short(value)));
+        // An outline's text is cut to a little more than this.
+        let is_long = |value: &Value| {
+            !is_short(value) || value.as_str().is_some_and(|it| it.len() > MAX_CHARACTERS)
+        };
+        arguments.sort_by_key(|(key, value)| (common(key).is_none(), is_long(value)));
         let part = |(key, value): &(&String, &Value)| {
             let value = match value {
                 Value::String(text) => format!("\"{}\"", telling(text, common(key).unwrap_or(0))),

@@ -58,6 +58,8 @@ pub struct Shown<'a> {
     pub answer: Option<Passage<'a>>,
     /// Whether the answer is an error.
     pub is_error: bool,
+    /// Our own warning about it.
+    pub warning: Option<&'static str>,
 }
 
 impl<'a> Sheet<'a> {
@@ -80,6 +82,9 @@ impl<'a> Sheet<'a> {
                 call: format!("{} {}", preview.tool, preview.arguments),
                 answer: (!is_diffed).then(|| answer(preview, content.arguments.as_ref())),
                 is_error: preview.is_error,
+                warning: preview.answer.contains(char::REPLACEMENT_CHARACTER).then_some(
+                    "Some of what it read was not UTF-8, so a line that looks unchanged may change.",
+                ),
             }),
         }
     }

@@ -5,8 +5,9 @@ use serde_json::Value;
 
 use crate::{
     format::{Feature, keys},
+    lapse,
     model::{
-        CheckedIntent, Content, Preview, PreviewAnswer, PreviewCall,
+        CheckedIntent, Content, Preview, PreviewAnswer, PreviewCall, RequestId, Status,
         arguments::canonical_arguments,
         id::unknown,
         order,
@@ -17,8 +18,8 @@ use crate::{
     quota,
     reason::Reason,
     refusal::clip,
-    state::Peers,
-    transaction::{Stop, Tx, refuse},
+    state::{Ending, Peers},
+    transaction::{Lapse, Stop, Tx, refuse},
 };
 
 /// A preview that was just taken.
@@ -83,6 +84,33 @@ fn preview(
     }
     let against = previewing.against.clone();
     Ok(Preview { tool, arguments, against, answer: text.clone(), is_error: *is_error })
+}
+
+pub(super) fn preview_changed() -> Ending {
+    let why = "what it would act on has changed since its preview; ask again";
+    Ending::new(Status::Stale, Reason::PreviewChanged).saying(why)
+}
+
+/// An agent that asks again must not be given a pending request whose preview no longer holds. If
+/// that has yet to be taken again, it gives it.
+pub(super) fn recheck(
+    tx: &Tx<'_>,
+    open_key: &str,
+    previewed: Option<&Previewed>,
+) -> Result<Option<PreviewCall>, Stop> {
+    let Some(id) = tx.get::<RequestId>(open_key)? else { return Ok(None) };
+    let record = lapse::current(tx, &id)?;
+    if record.status() != Status::Pending || !record.peers.is_some_and(|it| it.is_previewed) {
+        return Ok(None);
+    }
+    let Some(preview) = tx.content(&id)?.and_then(|content| content.preview) else {
+        return Ok(None);
+    };
+    match previewed.filter(|(taken, _)| *taken == preview.call()) {
+        None => Ok(Some(preview.call())),
+        Some((_, answer)) if preview.is_as(answer) => Ok(None),
+        Some(_) => Err(Stop::Lapsed(id, Lapse::Over(preview_changed()).into())),
+    }
 }
 
 /// The calls that an admitted call takes turns with, if any.

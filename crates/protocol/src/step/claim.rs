@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use pawl_control::Values;
 use pawl_receipts::Digest;
 
-use super::{clock::backoff, interface, plan::Step, report, vote};
+use super::{call, clock::backoff, interface, plan::Step, report, vote};
 use crate::{
     authority::{self, Authority, Lack, Proofs},
     bulk::Bulk,
@@ -233,8 +233,7 @@ fn claim(
     };
     let answer = inspection.and_then(|it| it.preview.as_ref());
     if observed.is_ok() && preview.is_some_and(|it| !answer.is_some_and(|now| it.is_as(now))) {
-        let why = "what it would act on has changed since its preview; look at that, and ask again";
-        return give_up(tx, record, Ending::new(Status::Stale, Reason::PreviewChanged).saying(why));
+        return give_up(tx, record, call::preview_changed());
     }
     let authority = match authority::find(tx, &record, content.as_ref(), Proofs::Anew)? {
         Ok(authority) => authority,

@@ -7,7 +7,7 @@ use crate::{
     fault::Halt,
     format::keys,
     lapse, lifecycle,
-    model::{Act, Content, Draft, Statement, Status, Vote},
+    model::{Act, Content, Draft, Statement, Vote},
     reason::Reason,
     refusal::{Answer, Refusal},
     state::Record,
@@ -20,8 +20,6 @@ use crate::{
 pub struct Foreseen {
     /// The acts that would be refused.
     refusals: Vec<(Act, Refusal)>,
-    /// Whether their approval would complete the quorum.
-    pub completes: bool,
 }
 
 impl Foreseen {
@@ -65,9 +63,7 @@ pub fn foresee<'a>(
                 key.clone(),
                 held.as_ref(),
             ) {
-                Ok(()) => {
-                    foreseen.completes |= act == Act::Approve && record.status() != Status::Pending
-                }
+                Ok(()) => {}
                 Err(Stop::Halt(Halt::Refused(refusal))) => foreseen.refusals.push((act, refusal)),
                 Err(stop) => return Err(stop),
             }

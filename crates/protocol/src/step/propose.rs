@@ -112,6 +112,9 @@ fn take(
     if let Some(replayed) = replay(tx, checked, &keys.agent_stream)? {
         return Ok(Ok(replayed));
     }
+    if let Some(preview) = call::recheck(tx, &keys.open, input.previewed)? {
+        return Ok(Err(preview));
+    }
     let own_id = checked.intent.request_id.as_deref();
     let open = match find_open(tx, checked, &keys.open)? {
         None => held::pick_up(tx, checked)?,

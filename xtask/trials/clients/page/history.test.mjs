@@ -59,6 +59,7 @@ test("what expired shows so on every screen, even if it was approved and a freez
   site.pawl("freeze", "--key", "oncall.key");
   const held = await site.propose({ level: 1 }, "brief");
   assert.equal(site.approve("oncall", held, { flags: ["--no-wait"] }).status, "approved");
+  await site.reaches(held, "expired");
   const ignored = await site.propose({ level: 2 }, "brief");
   await page.mouse.move(0, 0);
   await lead.open(ignored);

@@ -58,7 +58,6 @@ pub(super) async fn foresee(viewer: &Viewer, draft: &Draft, act: Act) -> Outcome
         gate.outlook(Some(&viewer.approver.name), statement, Some(content)).await??.foreseen;
     foreseen.allows(act)?;
     if act == Act::Approve
-        && foreseen.completes
         && let Ok(drift) = timeout(LOOK, gate.drift_before(statement, content)).await
         && let Some(drift) = drift?
     {

@@ -85,10 +85,11 @@ impl<'a> Standing<'a> {
 
     /// A place for the drift that would make it fail, which may take a while to see.
     pub(super) fn target(&self) -> Markup {
-        let Request { id, statement, .. } = self.request;
+        let Request { id, statement, content, .. } = self.request;
+        let has_preview = content.as_ref().is_some_and(|content| content.preview.is_some());
         let is_written =
             matches!(statement.kind, Kind::Change | Kind::Rollback) && statement.target.is_some();
-        html! { @if is_written && self.allows(Act::Approve) { div.target data-later={ (request_path(id)) "/target" } {} } }
+        html! { @if (is_written || has_preview) && self.allows(Act::Approve) { div.target data-later={ (request_path(id)) "/target" } {} } }
     }
 
     pub(super) async fn card(&self, viewer: &Viewer) -> Outcome<Markup> {

@@ -62,6 +62,11 @@ pub(super) fn link(id: &RequestId) -> Markup {
     html! { a href=(request_path(id)) { code { (id) } } }
 }
 
+/// For rows, which have no room for seconds.
+pub(super) fn minute(at: Timestamp) -> Markup {
+    html! { time datetime=(at) title="UTC" { (format!("{at:.16}").replace('T', " ")) } }
+}
+
 pub(super) fn time(at: Timestamp) -> Markup {
     html! { time datetime=(at) { (format!("{at:.19}").replace('T', " ")) " UTC" } }
 }

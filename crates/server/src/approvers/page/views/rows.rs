@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use pawl_gate::{Request, Status};
 use pawl_protocol::readable::{Gists, deciders, span, title};
 
-use super::parts::{link, risk, status, text, time};
+use super::parts::{link, minute, risk, status, text};
 use crate::links::request_path;
 
 /// A row's height never depends on what it holds.
@@ -20,7 +20,7 @@ pub(super) fn rows(requests: &[Request], now_ms: i64) -> Markup {
                 }
                 span.about {
                     span { (risk(statement.risk)) span.faint { " · " (text(&statement.requester.name)) } }
-                    span.by { @if request.status.is_open() { (span(age_ms)) " ago" } @else { (time(statement.created_at)) } }
+                    span.by { @if request.status.is_open() { (span(age_ms)) " ago" } @else { (minute(statement.created_at)) } }
                 }
                 (state(request, now_ms))
             } }

@@ -22,14 +22,15 @@ pub(super) fn values(content: &Content, adapter: Option<&Adapter>) -> Markup {
             }
         }
         @if content.arguments.is_some() { (entries("Arguments", &arguments)) }
-        @if let Some(Shown { call, answer, is_error }) = &preview {
+        @if let Some(Shown { call, answer, is_error, warning }) = &preview {
             div.preview {
                 p.faint { "Preview: " code { (text(call)) } }
                 @if let Some(answer) = answer {
                     @if *is_error { p { strong.error { "It answered with an error." } } }
                     (passage(answer))
                 }
-                p.faint { "This is looked at again just before the call. If it differs, nothing is sent." }
+                @if let Some(warning) = warning { p.notice { (warning) } }
+                p.faint { "A call is sent only while its preview still gives this." }
             }
         }
     }

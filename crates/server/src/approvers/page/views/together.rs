@@ -1,5 +1,7 @@
 //! Several requests, each in full, and one ceremony for all the answers.
 
+use std::collections::BTreeMap;
+
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use pawl_gate::{Act, Filter, RequestId};
@@ -75,6 +77,7 @@ pub(in crate::approvers::page) async fn show(
         return Ok(address(&waiting(&viewer).await?));
     }
     let (mut items, mut bytes, mut version, mut open) = (Vec::new(), 0, String::new(), 0);
+    let mut statuses = BTreeMap::<_, usize>::new();
     for (index, id) in ids.iter().enumerate() {
         if bytes > ROOM && !chosen.live {
             return Ok(address(&ids[..index]));
@@ -85,6 +88,7 @@ pub(in crate::approvers::page) async fn show(
             true => html! {},
             false => statement(gate, &request.statement, request.content.as_ref()).await?,
         };
+        *statuses.entry(request.status.as_str()).or_default() += 1;
         bytes += asked.0.len();
         version += &format!("{:.16}", request.digest);
         open += usize::from(standing.allows(Act::Approve) || standing.allows(Act::Reject));
@@ -103,6 +107,7 @@ pub(in crate::approvers::page) async fn show(
         @for item in items { (item) }
         section #signing.card data-live {
             h2 { "Your decisions" }
+            p #tally { (Vec::from_iter(statuses.iter().map(|(status, count)| format!("{count} {status}"))).join(", ")) "." }
             p #cast role="status" data-own {}
             @if open > 0 {
                 form #together.ballot data-ceremony="together" {
