@@ -72,9 +72,14 @@ export class Person {
   open = (request) => this.page.goto(request.url);
   button = (name) => this.page.getByRole("button", { name, exact: true });
   press = (name) => this.button(name).click();
-  /** Presses a button that leads to another screen. */
-  submit = (name) => Promise.all([this.page.waitForEvent("load"), this.press(name)]);
   rows = () => this.page.locator(".rows li").evaluateAll((rows) => rows.map(({ id }) => id));
+
+  /** Presses a button that leads to another screen, once its own screen has loaded. */
+  async submit(name) {
+    await this.button(name).waitFor();
+    await this.page.waitForLoadState("load");
+    await Promise.all([this.page.waitForEvent("load"), this.press(name)]);
+  }
 
   /** Waits for `wanted`, a text or a pattern, to be visible in what `selector` picks. */
   sees(selector, wanted) {
