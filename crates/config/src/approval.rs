@@ -70,7 +70,8 @@ impl<'a> Reading<'a> {
             self.homes.entry(subject.clone()).or_insert_with(|| owner.node.clone());
         }
         let Some(node) = owner.get("approval") else { return approval };
-        let table = node.table(&["expires", "quorum", "approvers", "notify", "notify_env"]);
+        let table =
+            node.table(&["expires", "quorum", "approvers", "grants", "notify", "notify_env"]);
         let home = table.get("quorum").or(table.get("approvers")).unwrap_or(node);
         self.homes.extend(subjects.iter().map(|subject| (subject.clone(), home.clone())));
 
@@ -87,20 +88,13 @@ impl<'a> Reading<'a> {
                 approval = approval.quorum(risk, count);
             }
         }
-        let approver = |name: &Node<'a>| {
-            let text = name.text()?;
-            let unknown = || {
-                name.mistake(
-                    format!("there is no approver {text:?}"),
-                    suggest(text, self.approvers.iter().copied()),
-                )
-            };
-            self.approvers.contains(&text).then_some(text).or_else(unknown)
-        };
         if let Some(names) =
-            table.get("approvers").and_then(|node| node.each("[\"lead\"]", approver))
+            table.get("approvers").and_then(|node| approver_names(node, &self.approvers))
         {
             approval = approval.approvers(names);
+        }
+        if let Some(node) = table.get("grants") {
+            approval = grants(node, approval.clone()).unwrap_or(approval);
         }
         if let Some(program) =
             table.get("notify").and_then(|node| self.program(node, table.get("notify_env"), None))
@@ -128,6 +122,29 @@ impl<'a> Reading<'a> {
             .env(names);
         Some(timeout.into_iter().fold(program, Program::timeout))
     }
+}
+
+pub(crate) fn approver_names<'a>(list: &Node<'a>, known: &[&str]) -> Option<Vec<&'a str>> {
+    list.each("[\"lead\"]", |name| {
+        let text = name.text()?;
+        let unknown = || {
+            name.mistake(
+                format!("there is no approver {text:?}"),
+                suggest(text, known.iter().copied()),
+            )
+        };
+        known.contains(&text).then_some(text).or_else(unknown)
+    })
+}
+
+fn grants(node: &Node<'_>, approval: Approval) -> Option<Approval> {
+    if node.is_false() {
+        return Some(approval.no_grants());
+    }
+    let table = node.table(&["longest", "risk"]);
+    let longest = table.need("longest", "\"8h\"").and_then(|node| node.duration("366d"));
+    let risk = table.need("risk", "\"medium\"").and_then(Node::risk)?;
+    Some(approval.grants(longest?, risk))
 }
 
 fn limits(node: &Node<'_>, calls_per_minute: &mut Option<u32>) -> Limits {

@@ -11,6 +11,7 @@ use std::{
 use pawl_control::Cause;
 use pawl_gate::Policy;
 use pawl_protocol::policy::DEFAULT_LEASE;
+use pawl_rules::Zone;
 use serde_json::json;
 use toml::{
     Spanned,
@@ -187,7 +188,9 @@ impl Config {
             "lease",
             "machine",
             "public_url",
+            "timezone",
             "limits",
+            "budgets",
             "approval",
             "approvers",
             "agents",
@@ -205,6 +208,8 @@ impl Config {
             homes: BTreeMap::new(),
             failed_examples: Vec::new(),
             calls_per_minute: None,
+            zone: file.get("timezone").and_then(zone).unwrap_or_default(),
+            budgeted: Vec::new(),
         };
         let store = file.need("store", "\"pawl.db\"").and_then(|node| store(node, &folder));
         let signing_key =
@@ -215,6 +220,10 @@ impl Config {
         let has_approvers = reading.people(&file);
         for scenario in &file.members_of("scenarios") {
             reading.scenario(scenario);
+        }
+        let budgets = file.members_of("budgets");
+        for budget in &budgets {
+            reading.budget(budget);
         }
         reading.upstreams_and_agents(&file);
         let public_url = file.get("public_url").and_then(origin);
@@ -230,7 +239,9 @@ impl Config {
             // Without all of its approvers, every quorum would be a further mistake.
             for (subject, fault) in error.faults().filter(|_| has_approvers) {
                 let (message, help) = fault.split_once("; ").unwrap_or((fault, "change it here"));
-                homes.get(subject).unwrap_or(root).key_mistake::<()>(message, help);
+                let budget =
+                    budgets.iter().find(|it| fault.starts_with(&format!("the budget {} ", it.key)));
+                budget.or(homes.get(subject)).unwrap_or(root).key_mistake::<()>(message, help);
             }
         });
         parts.corrections.extend(policy.iter().flat_map(|policy| policy.corrections()));
@@ -263,6 +274,10 @@ fn store(node: &Node<'_>, folder: &Path) -> Option<StoreAt> {
         ),
         name => Some(StoreAt::Sqlite(folder.join(name))),
     }
+}
+
+fn zone(node: &Node<'_>) -> Option<Zone> {
+    node.check(Zone::named(node.text()?), "write it like \"Europe/Berlin\"")
 }
 
 fn origin(node: &Node<'_>) -> Option<String> {

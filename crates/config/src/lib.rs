@@ -1,6 +1,8 @@
 #![doc = include_str!("../README.md")]
 
 mod approval;
+mod budget;
+mod example;
 mod field;
 mod file;
 mod mistakes;

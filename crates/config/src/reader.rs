@@ -7,6 +7,7 @@ use std::{
 };
 
 use pawl_control::{Risk, Scalar};
+use serde_json::{Value, json};
 use toml::{Spanned, de::DeValue};
 
 use crate::mistakes::Found;
@@ -83,6 +84,10 @@ impl<'a> Node<'a> {
         self.value.get_ref().is_str()
     }
 
+    pub fn is_false(&self) -> bool {
+        matches!(self.value.get_ref(), DeValue::Boolean(false))
+    }
+
     pub fn text(&self) -> Option<&'a str> {
         self.value.get_ref().as_str().or_else(|| self.expected("a string", "\"text\", in quotes"))
     }
@@ -105,6 +110,17 @@ impl<'a> Node<'a> {
                 _ => self.mistake("a number must be finite", "write a real bound or value"),
             },
             _ => self.expected("a boolean, a number or a string", "true, 3 or \"text\""),
+        }
+    }
+
+    pub fn json(&self) -> Option<Value> {
+        match self.value.get_ref() {
+            DeValue::Table(_) => {
+                let members = self.members();
+                members.iter().map(|member| Some((member.key, member.json()?))).collect()
+            }
+            DeValue::Array(_) => self.each("[]", Self::json).map(Value::from),
+            _ => Some(json!(self.scalar()?)),
         }
     }
 

@@ -7,7 +7,9 @@ use std::{
     sync::Arc,
 };
 
+use pawl_control::Risk;
 use pawl_gate::{Executor, PolicyBuilder, Subject};
+use pawl_rules::Zone;
 use pawl_targets::{Program, Upstream};
 
 use crate::{mistakes::Found, reader::Node};
@@ -58,6 +60,9 @@ pub(crate) struct Reading<'a> {
     pub(crate) homes: BTreeMap<Subject, Node<'a>>,
     pub(crate) failed_examples: Vec<Found>,
     pub(crate) calls_per_minute: Option<u32>,
+    pub(crate) zone: Zone,
+    /// Each name under a budget's `tools`, with the risk of a call that is over it.
+    pub(crate) budgeted: Vec<(&'a str, Option<Risk>)>,
 }
 
 impl Reading<'_> {

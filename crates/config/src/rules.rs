@@ -3,7 +3,10 @@
 use pawl_control::Risk;
 use pawl_rules::{Part, Rule, RuleError};
 
-use crate::reader::{Node, Table};
+use crate::{
+    approval::approver_names,
+    reader::{Node, Table},
+};
 
 /// The rules that could be read, beside their tables.
 pub(crate) struct Rules<'a> {
@@ -12,10 +15,13 @@ pub(crate) struct Rules<'a> {
 }
 
 impl<'a> Rules<'a> {
-    pub(crate) fn of(owner: &Table<'a>) -> Self {
-        let tables = owner.tables_of("rules", &["field", "when", "deny", "risk", "reason"]);
+    pub(crate) fn of(owner: &Table<'a>, approvers: &[&str]) -> Self {
+        let tables = owner.tables_of(
+            "rules",
+            &["field", "when", "deny", "risk", "approvers", "pass", "repeatable", "reason"],
+        );
         let (rules, tables) =
-            tables.into_iter().filter_map(|table| Some((rule(&table)?, table))).unzip();
+            tables.into_iter().filter_map(|table| Some((rule(&table, approvers)?, table))).unzip();
         Self { rules, tables }
     }
 
@@ -45,7 +51,7 @@ impl<'a> Rules<'a> {
     }
 }
 
-fn rule(table: &Table<'_>) -> Option<Rule> {
+fn rule(table: &Table<'_>, approvers: &[&str]) -> Option<Rule> {
     let when = table.need("when", "\"proposed > 4\"").and_then(Node::text);
     let reason = table.need("reason", "\"Why it matters.\"").and_then(Node::text);
     let (field, deny, risk) = (
@@ -63,5 +69,10 @@ fn rule(table: &Table<'_>) -> Option<Rule> {
     if let Some(risk) = risk {
         rule = rule.risk(risk?);
     }
-    Some(rule)
+    if let Some(names) = table.get("approvers") {
+        rule = rule.approvers(approver_names(names, approvers)?);
+    }
+    let is_set = |key| table.get(key).map_or(Some(false), Node::flag);
+    rule = if is_set("pass")? { rule.pass() } else { rule };
+    Some(if is_set("repeatable")? { rule.repeatable() } else { rule })
 }

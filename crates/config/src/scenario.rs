@@ -1,12 +1,12 @@
 //! `[scenarios.NAME]`.
 
-use pawl_control::{Adapter, AdapterBuilder, AdapterError, Assessment, Field, Risk, Values};
+use pawl_control::{Adapter, AdapterBuilder, AdapterError, Field, FieldChange, Risk, Values};
 use pawl_gate::{Scenario, Subject};
 use pawl_rules::ChangeRules;
 
 use crate::{
+    example::reasons,
     field,
-    mistakes::Found,
     reader::{Node, Table, suggest},
     reading::Reading,
     rules::Rules,
@@ -26,8 +26,11 @@ impl<'a> Reading<'a> {
         let approval = self.approval(&table, &[Subject::Scenario(node.key.into())]);
         let default_risk = table.get("default_risk").and_then(Node::risk).unwrap_or(Risk::Medium);
         let (rules, examples) = (
-            Rules::of(&table),
-            table.tables_of("examples", &["field", "proposed", "changes", "values", "expect"]),
+            Rules::of(&table, &self.approvers),
+            table.tables_of(
+                "examples",
+                &["field", "proposed", "changes", "values", "time", "expect"],
+            ),
         );
 
         let tables = Vec::from_iter(table.members_of("fields").iter().map(field::table));
@@ -40,7 +43,9 @@ impl<'a> Reading<'a> {
             self.target(&table, &known).map(|it| if is_together { it.together() } else { it });
         // Rules are checked against the fields, so a bad field would make good rules look bad.
         let fields: Vec<Field> = read.iter().cloned().collect::<Option<_>>()?;
-        let compiled = rules.check(ChangeRules::compile(&fields, &rules.rules, default_risk))?;
+        let compiled = rules
+            .check(ChangeRules::compile(&fields, &rules.rules, default_risk))?
+            .in_zone(self.zone.clone());
 
         self.note_corrections(node.key, compiled.corrections());
 
@@ -53,16 +58,17 @@ impl<'a> Reading<'a> {
         let adapter = match builder
             .clone()
             .policy_revision(compiled.revision())
-            .policy(move |change| policy.assess(change))
+            .policy(move |change| policy.screen(change))
         {
             Ok(adapter) => adapter,
             Err(fault) => return explain(&fault, &table, &known, &first_denial(builder, compiled)),
         };
         for example in &examples {
-            self.example(example, &adapter);
+            self.example(example, &adapter, &compiled);
         }
-        let scenario =
-            Scenario::new(adapter).approval(approval.reaching(rules.highest_risk(default_risk)));
+        let scenario = Scenario::new(adapter)
+            .judged_by(compiled)
+            .approval(approval.reaching(rules.highest_risk(default_risk)));
         let scenario = match target {
             Some(target) => target.serve(scenario, node.key, &mut self.parts),
             None => scenario,
@@ -71,7 +77,7 @@ impl<'a> Reading<'a> {
         Some(())
     }
 
-    fn example(&mut self, table: &Table<'_>, adapter: &Adapter) -> Option<()> {
+    fn example(&mut self, table: &Table<'_>, adapter: &Adapter, rules: &ChangeRules) -> Option<()> {
         let field_of = |node: &Node<'_>, name: &str| {
             let help = || suggest(name, adapter.fields().iter().map(Field::name));
             adapter
@@ -93,56 +99,41 @@ impl<'a> Reading<'a> {
             Some(values)
         };
         let values = values_of("values", adapter.initial_values().clone())?;
-        let expect = table.need("expect", "\"high\", or a denial's code");
-        let assessment = match (table.get("changes"), table.get("field").or(table.get("proposed")))
-        {
-            (Some(_), Some(stray)) => {
-                return stray.key_mistake(
-                    "an example has changes, or a field and its proposed value",
-                    "remove one",
-                );
-            }
-            (Some(_), None) => {
-                adapter.assess_values(&values, &values_of("changes", Values::default())?)
-            }
-            (None, _) => {
-                let (field, proposed) =
-                    (table.need("field", "\"NAME\""), table.need("proposed", "a value"));
-                let field = field_of(field?, field?.text()?)?;
-                adapter.assess(
-                    field.name(),
-                    values.get(field.name())?,
-                    &value_for(field, proposed?)?,
-                    &values,
-                )
-            }
-        };
-        let assessment = table.node.check(assessment, "check its values")?;
-        let expected = expect?.text()?;
-        let verdict =
-            if assessment.allowed() { assessment.risk().as_str() } else { assessment.code() };
-        self.parts.examples += 1;
-        if verdict != expected {
-            let message = format!("this example expects {expected}, but the rules give {verdict}");
-            self.failed_examples.push(Found {
-                span: expect?.span(),
-                message,
-                help: format!("they say: {}", reasons(&assessment)),
-            });
+        let (wanted, assessment) =
+            match (table.get("changes"), table.get("field").or(table.get("proposed"))) {
+                (Some(_), Some(stray)) => {
+                    return stray.key_mistake(
+                        "an example has changes, or a field and its proposed value",
+                        "remove one",
+                    );
+                }
+                (Some(_), None) => {
+                    let wanted = values_of("changes", Values::default())?;
+                    (adapter.difference(&values, &wanted), adapter.assess_values(&values, &wanted))
+                }
+                (None, _) => {
+                    let (field, proposed) =
+                        (table.need("field", "\"NAME\""), table.need("proposed", "a value"));
+                    let field = field_of(field?, field?.text()?)?;
+                    let (name, proposed) = (field.name(), value_for(field, proposed?)?);
+                    let assessment = adapter.assess(name, values.get(name)?, &proposed, &values);
+                    (vec![FieldChange::new(name, values.get(name)?.clone(), proposed)], assessment)
+                }
+            };
+        let (mut assessment, time) =
+            (table.node.check(assessment, "check its values")?, self.time_of(table)?);
+        if assessment.allowed() && rules.needs_a_gate() {
+            assessment = rules.judge(&wanted, &values, time).assessment;
         }
-        Some(())
+        self.expect(table, &assessment, false)
     }
-}
-
-fn reasons(assessment: &Assessment) -> String {
-    Vec::from_iter(assessment.reasons()).join(" ")
 }
 
 /// What the rules say against the initial values, which building the adapter does not tell.
 fn first_denial(builder: AdapterBuilder, rules: ChangeRules) -> String {
     let (tell, told) = std::sync::mpsc::channel();
     drop(builder.try_policy(move |change| {
-        let assessment = rules.assess(change);
+        let assessment = rules.screen(change);
         tell.send(assessment.clone())?;
         Ok(assessment)
     }));

@@ -8,6 +8,7 @@ use pawl_server::{Access, Gateway, Relay};
 use pawl_targets::Upstream;
 
 use crate::{
+    example::Listed,
     preview,
     reader::{Node, Table, suggest},
     reading::Reading,
@@ -88,6 +89,7 @@ impl<'a> Reading<'a> {
             "pass",
             "gate",
             "rules",
+            "examples",
             "previews",
             "approval",
         ]);
@@ -125,12 +127,12 @@ impl<'a> Reading<'a> {
 
         let (tools, rules) = (
             Vec::from_iter(passed.iter().copied().chain(gated.iter().map(|(_, tool, _)| *tool))),
-            Rules::of(&table),
+            Rules::of(&table, &self.approvers),
         );
         let compiled = rules.check(CallRules::compile(&tools, &rules.rules));
         let gateway = self.upstream(&table).and_then(|upstream| manner(&table, upstream));
         let (mut gateway, prefix) = gateway?;
-        let compiled = compiled?;
+        let compiled = compiled?.in_zone(self.zone.clone());
         let gated_tools = Vec::from_iter(gated.iter().map(|(_, tool, _)| *tool));
         rules.check(compiled.require_reachable_risks(&gated_tools))?;
         self.note_corrections(node.key, compiled.corrections());
@@ -139,7 +141,24 @@ impl<'a> Reading<'a> {
         let warnings =
             tools.iter().filter_map(|tool| name_warning(node.key, &format!("{prefix}{tool}")));
         self.parts.warnings.extend(warnings.chain(unruled(&table, &rules)));
-        let highest = gated.iter().map(|(.., risk)| *risk).fold(Risk::Low, Risk::max);
+        let budgets_of = |tool: &str| {
+            let names =
+                [format!("{prefix}{tool}"), format!("{}_{tool}", node.key), node.key.into()];
+            Vec::from_iter(
+                self.budgeted
+                    .iter()
+                    .filter(|(name, _)| names.iter().any(|it| it == name))
+                    .map(|it| it.1),
+            )
+        };
+        let over = gated_tools.iter().flat_map(|tool| budgets_of(tool)).flatten();
+        let highest = gated.iter().map(|(.., risk)| *risk).chain(over).fold(Risk::Low, Risk::max);
+        let listed = Vec::from_iter(tools.iter().map(|name| Listed {
+            name,
+            risk: gated.iter().find(|(_, tool, _)| tool == name).map(|(.., risk)| *risk),
+            is_budgeted: !budgets_of(name).is_empty(),
+        }));
+        self.call_examples(&table, &compiled, &listed);
         let approval = approval.reaching(rules.highest_risk(highest));
         let gateway = gateway.rules(compiled).approval(approval).wait(wait);
         let gateway = preview::add(gateway, &table, &gated_tools, &passed);

@@ -12,6 +12,7 @@ pub mod op;
 pub mod outcome;
 mod recorder;
 mod refusal;
+mod ruling;
 mod scalar;
 mod snapshot;
 #[cfg(feature = "testkit")]
@@ -28,6 +29,8 @@ pub use op::Proposal;
 pub use pawl_receipts::{self as receipts, Digest, Timestamp};
 pub use recorder::{NoReceipts, Recorder};
 pub use refusal::{Answer, Refusal};
+#[doc(hidden)]
+pub use ruling::Ruling;
 pub use scalar::{Scalar, Values};
 pub use snapshot::Snapshot;
 pub use text::Text;

@@ -14,5 +14,7 @@ pub use effects::*;
 pub use error::Error;
 pub use pawl_control as control;
 pub use pawl_receipts as receipts;
+#[cfg(feature = "rules")]
+pub use pawl_rules as rules;
 pub use pawl_store as store;
 pub use workbench::DurableWorkbench;

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use pawl_control::Risk;
+
 use crate::{
-    model::{Act, Content, Request, SignedVote, Statement, Status},
+    grant,
+    model::{Act, Content, Request, SignedVote, Statement, Status, Subject},
     policy::{Document, Policy},
     reason::Reason,
     refusal::{Answer, clip},
@@ -22,6 +25,8 @@ enum Ground {
     Standing,
     /// Enough approvers have signed.
     Votes,
+    /// They have signed a grant that covers it.
+    Grant,
 }
 
 /// Why an effect may not be sent.
@@ -30,6 +35,8 @@ pub(crate) enum Lack {
     Content,
     /// Too few approvals count.
     Approvals,
+    /// Its grant no longer covers it.
+    Grant,
 }
 
 /// How far stored proofs are trusted.
@@ -47,6 +54,7 @@ impl Authority {
         match self.0 {
             Ground::Standing => "standing-approval",
             Ground::Votes => "quorum-reached",
+            Ground::Grant => "covered-by-grant",
         }
     }
 }
@@ -59,6 +67,23 @@ pub(crate) fn find(
     content: Option<&Content>,
     proofs: Proofs,
 ) -> Result<Result<Authority, Lack>, Stop> {
+    let Record { statement, digest, .. } = record;
+    let ground = match (&record.cover, content) {
+        (None, _) => by_votes(tx, record, proofs)?.ok_or(Lack::Approvals),
+        (Some(_), None) => Err(Lack::Content),
+        // It was found to cover the request in this very step.
+        (Some(_), Some(_)) if proofs == Proofs::AsStored => Ok(Ground::Grant),
+        (Some(cover), Some(content)) => grant::still_covers(tx, &cover.grant, statement, content)?
+            .then_some(Ground::Grant)
+            .ok_or(Lack::Grant),
+    };
+    let is_whole =
+        || statement.digest() == *digest && content.map(Content::digest) == Some(statement.content);
+    Ok(ground
+        .and_then(|ground| if is_whole() { Ok(Authority(ground)) } else { Err(Lack::Content) }))
+}
+
+fn by_votes(tx: &Tx<'_>, record: &Record, proofs: Proofs) -> Result<Option<Ground>, Stop> {
     let policy = tx.policy()?;
     let Record { statement, digest, .. } = record;
     let mut approvers = BTreeSet::new();
@@ -72,14 +97,23 @@ pub(crate) fn find(
             approvers.insert(&signed.approver);
         }
     }
-    let quorum = statement.quorum.max(policy.quorum(tx.subject, statement.risk));
-    if approvers.len() < quorum as usize {
-        return Ok(Err(Lack::Approvals));
-    }
-    if statement.digest() != *digest || content.map(Content::digest) != Some(statement.content) {
-        return Ok(Err(Lack::Content));
-    }
-    Ok(Ok(Authority(if quorum == 0 { Ground::Standing } else { Ground::Votes })))
+    let by_policy = match &statement.grant {
+        Some(scope) => grant_quorum(policy, scope.subjects.keys(), statement.risk),
+        None => policy.quorum(tx.subject, statement.risk),
+    };
+    Ok(match statement.quorum.max(by_policy) as usize {
+        0 => Some(Ground::Standing),
+        quorum => (approvers.len() >= quorum).then_some(Ground::Votes),
+    })
+}
+
+/// A grant takes the highest quorum that its risk has among its subjects, and at least one.
+pub(crate) fn grant_quorum<'a>(
+    policy: &Policy,
+    subjects: impl Iterator<Item = &'a Subject>,
+    risk: Risk,
+) -> u32 {
+    subjects.map(|subject| policy.quorum(subject, risk)).fold(1, u32::max)
 }
 
 /// The approvals whose approver still counts for this subject, with the same key.
@@ -87,10 +121,16 @@ pub(crate) fn standing<'r>(
     document: &'r Document,
     record: &'r Record,
 ) -> impl Iterator<Item = &'r Endorsement> {
-    let subject = record.id().subject();
-    let counts =
-        |it: &&Endorsement| document.key_for(subject, &it.signed.approver) == Some(&it.key);
+    let counts = |it: &&Endorsement| {
+        key_for(document, &record.statement, &it.signed.approver) == Some(&it.key)
+    };
     record.approvals.iter().filter(counts)
+}
+
+/// The key of `approver`, if they count for this request.
+fn key_for<'d>(document: &'d Document, statement: &Statement, approver: &str) -> Option<&'d str> {
+    let is_named = statement.approvers.as_ref().is_none_or(|named| named.contains(approver));
+    document.key_for(statement.request.subject(), approver).filter(|_| is_named)
 }
 
 /// Whether revocations have left fewer approvers who could count than its quorum.
@@ -133,12 +173,15 @@ pub(crate) fn authenticate(tx: &Tx<'_>, signed: &SignedVote) -> Result<String, S
 /// Refuses unless `approver` decides requests about the statement's subject.
 pub(crate) fn may_decide(document: &Document, statement: &Statement, approver: &str) -> Answer<()> {
     let subject = statement.request.subject();
-    if document.key_for(subject, approver).is_some() {
+    if key_for(document, statement, approver).is_some() {
         return Ok(());
     }
-    let allowed = document.terms(subject).into_iter().flat_map(|terms| &terms.approvers);
+    let allowed =
+        document.approvers.keys().filter(|name| key_for(document, statement, name).is_some());
     let names = Vec::from_iter(allowed.map(String::as_str)).join(", ");
-    let message = format!("{approver} does not decide for {subject}; ask one of {names}");
+    let what =
+        if statement.approvers.is_some() { "this request".into() } else { subject.to_string() };
+    let message = format!("{approver} does not decide for {what}; ask one of {names}");
     Err(Reason::NotAllowed.because(clip(&message)))
 }
 

@@ -27,9 +27,14 @@ pub(crate) fn require_free(tx: &Tx<'_>, call: Option<Digest>) -> Result<(), Stop
     Err(Reason::Blocked.because(message).caused_by(id).into())
 }
 
+/// The same, for a request that is about to enter it.
+pub(crate) fn require_free_for(tx: &Tx<'_>, record: &Record) -> Result<(), Stop> {
+    if record.is_repeatable { Ok(()) } else { require_free(tx, record.call) }
+}
+
 pub(crate) fn enter(tx: &mut Tx<'_>, record: &Record) -> Result<(), Stop> {
     let mut lane = tx.lane(record.call)?;
-    lane.unfinished.push(record.id().clone());
+    lane.unfinished.extend((!record.is_repeatable).then(|| record.id().clone()));
     tx.head.unfinished += 1;
     store(tx, record.call, lane);
     Ok(())

@@ -52,6 +52,16 @@ pub(crate) fn why_never_sent(tx: &Tx<'_>, record: &Record) -> Result<Option<Endi
         };
         return stale(Reason::PolicyChanged, why);
     }
+    if let Some(scope) = &statement.grant {
+        let document = tx.document()?;
+        let generation = |subject| document.subjects.get(subject).map(|terms| terms.generation);
+        if scope.subjects.iter().any(|(subject, (then, _))| generation(subject) != Some(*then)) {
+            return stale(
+                Reason::PolicyChanged,
+                "the policy of one of its subjects has changed since; ask again",
+            );
+        }
+    }
     if is_pending
         && baseline(tx, statement.kind, statement.about.as_ref())? != Some(statement.baseline)
     {
@@ -63,6 +73,9 @@ pub(crate) fn why_never_sent(tx: &Tx<'_>, record: &Record) -> Result<Option<Endi
         let why = "it was not approved and sent in time; ask again";
         return Ok(Some(Ending::new(Status::Expired, Reason::Expired).saying(why)));
     }
+    if tx.now >= record.deadline() {
+        return Ok(Some(grant_ended()));
+    }
     if access::is_lost(tx, statement)? {
         return stale(Reason::NoAccess, "the policy no longer lets this agent use that");
     }
@@ -73,6 +86,11 @@ pub(crate) fn why_never_sent(tx: &Tx<'_>, record: &Record) -> Result<Option<Endi
         return Ok(Some(out_of_reach(None)));
     }
     Ok(None)
+}
+
+pub(crate) fn grant_ended() -> Ending {
+    let why = "the grant that covered it ended before it was sent; ask again";
+    Ending::new(Status::Stale, Reason::GrantEnded).saying(why)
 }
 
 /// The request that last moved what this one was assessed against.

@@ -1,13 +1,16 @@
 //! What all requests share: being made, changing state, ending, and being saved.
 
+use std::collections::BTreeSet;
+
 use pawl_control::Assessment;
 use pawl_receipts::Digest;
 
 use crate::{
+    budget,
     bulk::Bulk,
     fault::Fault,
     format::{
-        Transition,
+        Feature, Transition,
         journal::Event,
         keys::{self, GATE, OWN, TIMERS},
     },
@@ -40,6 +43,7 @@ pub(crate) struct NewRequest<'a> {
     pub(crate) assessment: &'a Assessment,
     /// A standing approval does not cover it.
     pub(crate) needs_person: bool,
+    pub(crate) approvers: Option<BTreeSet<String>>,
     pub(crate) baseline: u64,
 }
 
@@ -62,6 +66,8 @@ pub(crate) fn draft(tx: &Tx<'_>, new: NewRequest<'_>, mut content: Content) -> R
         risk,
         code: new.assessment.code().into(),
         quorum: policy.quorum(tx.subject, risk).max(new.needs_person.into()),
+        approvers: new.approvers,
+        grant: None,
         generation: terms.generation,
         era: tx.head.era,
         baseline: new.baseline,
@@ -77,6 +83,11 @@ pub(crate) fn draft(tx: &Tx<'_>, new: NewRequest<'_>, mut content: Content) -> R
 pub(crate) fn admit(tx: &mut Tx<'_>, draft: &Draft, call: Option<Digest>) -> (Record, Bulk) {
     let Draft { statement, content } = draft;
     tx.head.last_id = tx.head.last_id.max(statement.request.number());
+    match (&statement.grant, &statement.approvers) {
+        (Some(_), _) => tx.mark(Feature::Grant),
+        (None, Some(_)) => tx.mark(Feature::Ruling),
+        (None, None) => {}
+    }
     let json = canonical(content);
     let bulk = Bulk::of(&json);
     tx.write(Write::Put { key: keys::content(&statement.request), value: json });
@@ -90,6 +101,9 @@ pub(crate) fn admit(tx: &mut Tx<'_>, draft: &Draft, call: Option<Digest>) -> (Re
         open_key: None,
         call,
         peers: None,
+        cover: None,
+        spent: None,
+        is_repeatable: false,
         history: History::default(),
         timeline: Vec::new(),
     };
@@ -257,17 +271,24 @@ pub(crate) fn conclude(
     show::moved(tx, &record, content)
 }
 
-/// Writes the request. Its outbox entry, its turn and its place in the open list follow from its
+/// Writes the request. Its outbox entry, its turn, its spending and its place in the open list follow from its
 /// state, so they cannot disagree with it.
 pub(crate) fn save(tx: &mut Tx<'_>, record: &mut Record) -> Result<(), Stop> {
     if !record.status().is_open() {
         if let Some(key) = record.open_key.take() {
             tx.write(Write::Delete { key });
         }
-    } else if record.open_key.is_none() {
+    } else if record.open_key.is_none()
+        || (record.is_repeatable && record.status() == Status::Unknown)
+    {
+        // Under its id, the same ask does not find it again.
         let key = format!("{}{}", keys::open_prefix(record.agent()), record.id());
+        if let Some(key) = record.open_key.take().filter(|old| *old != key) {
+            tx.write(Write::Delete { key });
+        }
         list_as_open(tx, record, key);
     }
+    budget::settle(tx, record)?;
     schedule(tx, record);
     tx.write(Write::PutListed { key: keys::record(record.id()), value: encode(record) });
     turn::note(tx, record)

@@ -28,6 +28,9 @@ pub(crate) fn recent(
 
 /// The recent call that this one repeats, if its statement does not say so.
 pub(crate) fn untold(tx: &Tx<'_>, record: &Record) -> Result<Option<RequestId>, Stop> {
+    if record.is_repeatable {
+        return Ok(None);
+    }
     let repeated = recent(tx, record.call, record.statement.created_at)?.map(|it| it.request);
     Ok(repeated.filter(|id| Nonce::of(&record.statement).repeats != Some(&id.to_string())))
 }

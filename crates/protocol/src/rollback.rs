@@ -57,7 +57,9 @@ fn assess_values(tx: &Tx<'_>, done: &Record, changes: &[FieldChange]) -> Result<
 /// Refuses unless it is the kind of request that could be undone.
 pub(crate) fn require_reversible(record: &Record) -> Result<(), Stop> {
     let (id, kind, status) = (record.id(), record.statement.kind, record.status());
-    if matches!(kind, Kind::Call | Kind::Resolve | Kind::Thaw) || status != Status::Done {
+    if matches!(kind, Kind::Call | Kind::Resolve | Kind::Thaw | Kind::Grant)
+        || status != Status::Done
+    {
         let kind = kind.as_str();
         let message =
             format!("{id} is a {kind} that is {status}; only a change that is done rolls back");

@@ -115,8 +115,9 @@ fn whole(tx: &Tx<'_>, record: &Record, content: Option<Content>) -> Result<Reque
         content,
         abridged: false,
         approvals,
+        grant: record.cover.as_ref().map(|cover| cover.grant.clone()),
         attempts: record.attempts(),
-        repeats: if is_pending {
+        repeats: if is_pending && !record.is_repeatable {
             repeat::recent(tx, record.call, record.statement.created_at)?
         } else {
             None

@@ -4,7 +4,7 @@ use pawl_receipts::{Digest, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    model::{Basis, Moment, RequestId, SignedVote, Statement, Status},
+    model::{Amount, Basis, Moment, RequestId, SignedVote, Statement, Status},
     reason::Reason,
     refusal::clip,
     workflow::{Signed, Workflow},
@@ -193,8 +193,30 @@ pub struct Record {
     /// A call's lane: the digest of its arguments.
     pub(crate) call: Option<Digest>,
     pub(crate) peers: Option<Peers>,
+    pub(crate) cover: Option<Cover>,
+    pub(crate) spent: Option<Spent>,
+    /// Rules say that making the call twice is harmless, so it neither waits for its lane nor holds it.
+    pub(crate) is_repeatable: bool,
     pub(crate) history: History,
     pub(crate) timeline: Vec<Moment>,
+}
+
+/// The grant that covered a request.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Cover {
+    pub(crate) grant: RequestId,
+    pub(crate) signers: Vec<String>,
+    pub(crate) until: Timestamp,
+}
+
+/// What a call took from its budgets.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Spent {
+    /// Each budget's name, the holder, the amount, and the time under which it is counted.
+    pub(crate) amounts: Vec<(String, Digest, Amount, i64)>,
+    pub(crate) is_given_back: bool,
 }
 
 /// The calls that a call takes turns with.
@@ -250,6 +272,16 @@ impl Record {
     /// The agent that asks, unless an approver does.
     pub fn agent(&self) -> Option<&str> {
         self.statement.agent()
+    }
+
+    /// When it can no longer be claimed.
+    pub(crate) fn deadline(&self) -> Timestamp {
+        let expires_at = self.statement.expires_at;
+        self.cover.as_ref().map_or(expires_at, |cover| cover.until.min(expires_at))
+    }
+
+    pub(crate) fn was_approved(&self) -> bool {
+        self.timeline.iter().any(|moment| moment.what == Status::Approved.as_str())
     }
 
     /// Whether `approver` has cast a vote on it.

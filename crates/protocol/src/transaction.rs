@@ -180,6 +180,16 @@ impl<'a> Tx<'a> {
         }
     }
 
+    /// Stops unless all of these were read, so that they cost one more read and not one each.
+    pub(crate) fn need(
+        &self,
+        records: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<(), Stop> {
+        let is_unread = |(stream, key): &(String, String)| !self.context.view.was_read(stream, key);
+        let unread = Vec::from_iter(records.into_iter().filter(is_unread));
+        if unread.is_empty() { Ok(()) } else { Err(Stop::Halt(Halt::Need(unread))) }
+    }
+
     pub(crate) fn write(&mut self, write: Write) {
         self.writes.push(&self.stream, write);
     }

@@ -69,6 +69,9 @@ struct World {
 impl World {
     fn new() -> Self {
         let pay = ToolRules {
+            is_timed: false,
+            may_pass: false,
+            aliases: None,
             turns: None,
             preview: None,
             name: "pay".into(),
@@ -80,7 +83,7 @@ impl World {
             },
             approval: Approval::new(),
             revision: "1".into(),
-            policy: Arc::new(|_| Assessment::allow(Risk::High, "It is money.")),
+            policy: Arc::new(|_| Assessment::allow(Risk::High, "It is money.").into()),
         };
         let approvers = ["ann", "bob"].map(|name| (name.into(), name.into())).into();
         let policy =
@@ -136,6 +139,7 @@ impl World {
             has_session: false,
             ended: 0,
             previewed: None,
+            may_be_granted: false,
         });
         match self.take(&step).unwrap() {
             step::Taken::Answered(proposed) => proposed.request,

@@ -5,16 +5,7 @@ use std::sync::Arc;
 use pawl_control::{Field, FieldChange, Scalar, Values};
 use serde_json::Value as Json;
 
-use crate::{
-    change::typed_map,
-    check,
-    eval::Evaluator,
-    pattern::Patterns,
-    problem::Problem,
-    set::{parse, unspaced, with_stack_to_parse},
-    tree::{self, Node},
-    types::Type,
-};
+use crate::{change::typed_map, expression::Expression, problem::Problem, types::Type};
 
 /// JSON that is built in CEL from `changes`, the new values of the fields that move, and `after`, all
 /// values once they have. A value stays a value, whatever its text.
@@ -23,9 +14,7 @@ pub struct Body(Arc<Compiled>);
 
 #[derive(Debug)]
 struct Compiled {
-    source: String,
-    expression: Node,
-    patterns: Patterns,
+    expression: Expression,
     fields: Vec<Field>,
     uses_after: bool,
 }
@@ -50,29 +39,14 @@ impl From<Problem> for BodyError {
 impl Body {
     /// Compiles `source`, and tries it on a change of each of the scenario's `fields` alone.
     pub fn compile(fields: &[Field], source: &str) -> Result<Self, BodyError> {
-        let too_hard =
-            || Problem::new("this is CEL that a body cannot have", "write it more plainly");
-        let compile = || {
-            let example = "write CEL such as {'settings': changes}, in at most 4,096 bytes";
-            let parsed =
-                parse(source).map_err(|Problem(message, _)| Problem::new(message, example))?;
-            let scope = vec![("changes", Type::Values(fields)), ("after", Type::Values(fields))];
-            let uses_after =
-                check::expression(&parsed, scope[..1].into(), &mut Patterns::default()).is_err();
-            let mut patterns = Patterns::default();
-            if let Err(problems) = check::expression(&parsed, scope, &mut patterns) {
-                return Err(problems.into_iter().next().unwrap_or_else(too_hard));
-            }
-            let expression = tree::build(&parsed, vec!["changes", "after"]).ok_or_else(too_hard)?;
-            Ok(Compiled {
-                source: unspaced(source),
-                expression,
-                patterns,
-                fields: fields.into(),
-                uses_after,
-            })
-        };
-        let body = Self(Arc::new(with_stack_to_parse(compile).ok_or_else(too_hard)??));
+        let scope = vec![("changes", Type::Values(fields)), ("after", Type::Values(fields))];
+        let compile = |scope| Expression::compile(source, scope, false, "{'settings': changes}");
+        let uses_after = compile(scope[..1].into()).is_err();
+        let body = Self(Arc::new(Compiled {
+            expression: compile(scope)?,
+            fields: fields.into(),
+            uses_after,
+        }));
         fields.iter().try_for_each(|field| body.try_on(field))?;
         Ok(body)
     }
@@ -103,7 +77,7 @@ impl Body {
 
     /// Names this version of it, whatever its spacing.
     pub fn revision(&self) -> &str {
-        &self.0.source
+        &self.0.expression.source
     }
 
     /// Whether it can hold fields that do not move.
@@ -113,10 +87,10 @@ impl Body {
 
     /// The body for these `changes`, `after` which the fields hold those values.
     pub fn build(&self, changes: &[FieldChange], after: &Values) -> Result<Json, BodyError> {
-        let Compiled { expression, patterns, fields, .. } = &*self.0;
+        let Compiled { expression, fields, .. } = &*self.0;
         let moved = changes.iter().map(|change| (change.field.as_str(), &change.after));
         let variables = vec![typed_map(fields, moved), typed_map(fields, after.iter())];
-        Evaluator::new(variables, patterns).json(expression).map_err(|why| BodyError {
+        expression.json(variables).map_err(|why| BodyError {
             message: format!("the body cannot be built: {why}"),
             help: "changes holds only the fields that move: use it whole, test it with has(), or use after".into(),
         })

@@ -1,17 +1,17 @@
 //! Rules for calls of tools.
 
-use pawl_control::{Assessment, Risk};
+use pawl_control::{Assessment, Risk, Ruling};
 use serde_json::Value as Json;
 
 use crate::{
-    Fault, Part, Rule, RuleError,
+    Fault, Part, Rule, RuleError, Zone,
     check::ARGUMENTS,
     problem::Problem,
-    set::RuleSet,
+    set::{RuleSet, When, alone},
     types::{Texts, Type},
 };
 
-/// Rules over `tool`, `args` and `agent`.
+/// Rules over `tool`, `args`, `agent` and `time`.
 ///
 /// A whole number in the arguments is a CEL `int`, however it is spelt; any other is a `double`.
 /// In arithmetic either mixes with any number, and `/` is true division.
@@ -42,10 +42,47 @@ impl CallRules {
         self.0.revision(default_risk)
     }
 
-    /// The verdict on one call. Bound the nesting of `args` first.
+    /// Has them read the time in this zone.
+    #[must_use]
+    pub fn in_zone(mut self, zone: Zone) -> Self {
+        self.0.zone = zone;
+        self
+    }
+
+    /// The verdict on one call. Bound the nesting of `args` first. Only a gate knows the time and acts
+    /// on `approvers`, so here a rule that needs either denies.
     pub fn assess(&self, tool: &str, args: &Json, agent: &str, default_risk: Risk) -> Assessment {
+        alone(self.rule_on(tool, args, agent, default_risk, When::Unknown))
+    }
+
+    /// All that they say of one call, at this time.
+    #[doc(hidden)]
+    pub fn judge(
+        &self,
+        tool: &str,
+        args: &Json,
+        agent: &str,
+        default_risk: Risk,
+        unix_ms: i64,
+    ) -> Ruling {
+        self.rule_on(tool, args, agent, default_risk, When::At(unix_ms))
+    }
+
+    fn rule_on(&self, tool: &str, args: &Json, agent: &str, risk: Risk, when: When) -> Ruling {
         let variables = || vec![Some(tool.into()), Some(args.into()), Some(agent.into())];
-        self.0.assess(None, variables, default_risk)
+        self.0.judge(None, variables, risk, when)
+    }
+
+    /// Whether any of them reads the time.
+    #[doc(hidden)]
+    pub fn is_timed(&self) -> bool {
+        self.0.is_timed()
+    }
+
+    /// Whether one of them could pass a call of `tool`.
+    #[doc(hidden)]
+    pub fn may_pass(&self, tool: &str) -> bool {
+        self.0.rules().enumerate().any(|(index, rule)| rule.passes && self.could_apply(index, tool))
     }
 
     /// A sentence for each rule whose meaning, and so the revision, differs from the first release's.
@@ -67,11 +104,16 @@ impl CallRules {
         let is_idle = |(index, rule): &(usize, &Rule)| {
             rule.deny.is_none() && !gated.iter().any(|tool| self.could_apply(*index, tool))
         };
-        let fault = |(index, _)| Fault {
+        let fault = |(index, rule): (usize, &Rule)| Fault {
             rule: index,
             part: Part::When,
-            message: "this rule gives a risk, but matches no gated tool, so it would ask nobody"
-                .into(),
+            message: match rule.risk {
+                Some(_) => {
+                    "this rule gives a risk, but matches no gated tool, so it would ask nobody"
+                }
+                None => "this rule matches no gated tool, so it would do nothing",
+            }
+            .into(),
             help: "move the tool from pass to gate, or give the rule a code to deny with".into(),
         };
         let faults = Vec::from_iter(self.0.rules().enumerate().filter(is_idle).map(fault));

@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use pawl_control::{Assessment, Field, FieldType, Question, Risk, Scalar};
+use pawl_control::{
+    Assessment, Field, FieldChange, FieldType, Question, Risk, Ruling, Scalar, Values,
+};
 
 use crate::{
-    Rule, RuleError,
+    Rule, RuleError, Zone,
     eval::{Map, Number, Value},
     problem::Problem,
-    set::RuleSet,
+    set::{RuleSet, When, alone},
     types::{Texts, Type},
 };
 
@@ -33,6 +35,12 @@ impl ChangeRules {
     ) -> Result<Self, RuleError> {
         let names = || fields.iter().map(Field::name);
         let rules = RuleSet::compile(rules, |rule| {
+            if rule.passes || rule.is_repeatable {
+                return Err(Problem::new(
+                    "only a call can pass, or be repeatable",
+                    "give a change a risk",
+                ));
+            }
             let value = match (&rule.field, fields) {
                 (Some(name), _) => Type::of(
                     fields
@@ -66,22 +74,84 @@ impl ChangeRules {
         self.rules.corrections()
     }
 
-    /// The verdict on one change.
+    /// Has them read the time in this zone.
+    #[must_use]
+    pub fn in_zone(mut self, zone: Zone) -> Self {
+        self.rules.zone = zone;
+        self
+    }
+
+    /// The verdict on one change. Only a gate knows the time and acts on `approvers`, so here a rule
+    /// that needs either denies.
     pub fn assess(&self, change: &Question<'_>) -> Assessment {
+        alone(self.rule_on(
+            change.field,
+            change.previous,
+            change.proposed,
+            change.values,
+            When::Unknown,
+        ))
+    }
+
+    /// For the adapter of a scenario whose gate also asks [`judge`](Self::judge).
+    #[doc(hidden)]
+    pub fn screen(&self, change: &Question<'_>) -> Assessment {
+        self.rule_on(change.field, change.previous, change.proposed, change.values, When::Ignored)
+            .assessment
+    }
+
+    /// All that they say of these changes to the `present` values, at this time. Each field is
+    /// assessed with the others already moved.
+    #[doc(hidden)]
+    pub fn judge(&self, changes: &[FieldChange], present: &Values, unix_ms: i64) -> Ruling {
+        let after = present.clone().with_changes(changes);
+        let each = changes.iter().map(|FieldChange { field, before, after: proposed, .. }| {
+            let values = after.clone().with(field.clone(), before.clone());
+            self.rule_on(field, before, proposed, &values, When::At(unix_ms))
+        });
+        let weight = |it: &Ruling| (!it.assessment.allowed(), it.assessment.risk());
+        let strictest = each.reduce(|one, other| {
+            let (mut kept, rest) =
+                if weight(&other) > weight(&one) { (other, one) } else { (one, other) };
+            rest.approvers.iter().for_each(|names| kept.narrow(names));
+            kept
+        });
+        strictest.unwrap_or_else(|| Assessment::allow(self.default_risk, "Nothing moves.").into())
+    }
+
+    /// Whether any of them reads the time.
+    #[doc(hidden)]
+    pub fn is_timed(&self) -> bool {
+        self.rules.is_timed()
+    }
+
+    /// Whether [`judge`](Self::judge) can say more than [`screen`](Self::screen).
+    #[doc(hidden)]
+    pub fn needs_a_gate(&self) -> bool {
+        self.is_timed() || self.rules.rules().any(|rule| rule.approvers.is_some())
+    }
+
+    fn rule_on(
+        &self,
+        field: &str,
+        previous: &Scalar,
+        proposed: &Scalar,
+        values: &Values,
+        when: When,
+    ) -> Ruling {
         let variables = || {
-            let after = change.values.iter().map(|(field, value)| match field == change.field {
-                true => (field, change.proposed),
-                false => (field, value),
-            });
+            let after = values
+                .iter()
+                .map(|(name, value)| (name, if name == field { proposed } else { value }));
             vec![
-                Some(change.field.into()),
-                Some(typed(&self.fields, change.field, change.previous)),
-                Some(typed(&self.fields, change.field, change.proposed)),
-                typed_map(&self.fields, change.values.iter()),
+                Some(field.into()),
+                Some(typed(&self.fields, field, previous)),
+                Some(typed(&self.fields, field, proposed)),
+                typed_map(&self.fields, values.iter()),
                 self.may_use_after.then(|| typed_map(&self.fields, after)).flatten(),
             ]
         };
-        self.rules.assess(Some(change.field), variables, self.default_risk)
+        self.rules.judge(Some(field), variables, self.default_risk, when)
     }
 }
 

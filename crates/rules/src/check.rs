@@ -13,8 +13,10 @@ use cel::{
 use pawl_control::Field;
 
 use crate::{
+    clock::WEEKDAYS,
     correction::Correction,
     eval::Arithmetic,
+    guard::Guard,
     pattern::Patterns,
     problem::Problem,
     tree::{Conversion, FUNCTIONS, Function, Macro, Operator, Search, TYPE_NAMES},
@@ -210,6 +212,15 @@ impl<'a> Checker<'a> {
                     Type::Any
                 }
             },
+            (Type::Time, _) => match name {
+                "weekday" => Type::Text(Texts::Choices(WEEKDAYS.into())),
+                "hour" => Type::Int,
+                "date" => Type::TEXT,
+                _ => self.mistake(
+                    format!("time has no member {name:?}"),
+                    "use one of weekday, hour, date",
+                ),
+            },
             (Type::Map, _) | (_, None) => Type::Any,
             (_, Some(kind)) => {
                 self.mistake(format!("{kind} has no member {name:?}"), "use the value itself")
@@ -358,6 +369,12 @@ impl<'a> Checker<'a> {
                 }
                 Type::Bool
             }
+            (Some(Function::Guard(guard)), _)
+                if target.is_some() || operands.len() != guard.arity() =>
+            {
+                self.misused(name, guard.form())
+            }
+            (Some(Function::Guard(guard)), _) => self.guard(name, guard, &operands),
             (Some(Function::Search(_)), _) => self.misused(name, &format!("text.{name}('…')")),
             (Some(_), _) => self.misused(name, &format!("{name}(x)")),
             (None, _) => {
@@ -366,6 +383,27 @@ impl<'a> Checker<'a> {
                 Type::Any
             }
         }
+    }
+
+    /// What the rule itself writes as a folder, a pattern or a command is checked here.
+    fn guard(&mut self, name: &str, guard: Guard, operands: &[Type<'a>]) -> Type<'a> {
+        self.require(name, &operands[0], operands[0].is_text(), "a string");
+        let written = match (guard, operands.get(1)) {
+            (Guard::RunsOnly, Some(Type::List(item))) => item,
+            (Guard::RunsOnly, Some(other)) => {
+                self.require(name, other, false, "a list of commands");
+                return Type::Bool;
+            }
+            (_, Some(written)) => written,
+            (_, None) => return Type::Bool,
+        };
+        self.require(name, written, written.is_text(), "a string");
+        if let Type::Text(Texts::Written(texts)) = written {
+            for why in texts.iter().filter_map(|text| guard.objection(text)) {
+                self.mistake(why, format!("write {}", guard.form()));
+            }
+        }
+        Type::Bool
     }
 
     fn misused(&mut self, name: &str, form: &str) -> Type<'a> {

@@ -5,8 +5,12 @@ mod budget;
 mod call;
 mod change;
 mod check;
+mod clock;
+mod condition;
 mod correction;
 mod eval;
+mod expression;
+mod guard;
 mod pattern;
 mod problem;
 mod rule;
@@ -18,6 +22,9 @@ mod types;
 pub use body::{Body, BodyError};
 pub use call::CallRules;
 pub use change::ChangeRules;
+pub use clock::{Zone, ZoneError};
+#[doc(hidden)]
+pub use condition::Condition;
 pub use pawl_control as control;
 pub use rule::{Fault, Part, Rule, RuleError};
 #[doc(hidden)]

@@ -1,11 +1,11 @@
 //! One rule as it is written, and what can be wrong with it.
 
-use std::fmt;
+use std::{collections::BTreeSet, fmt};
 
 use pawl_control::Risk;
 
 /// A condition, and what follows when it holds. It needs a [risk](Self::risk), a
-/// [denial](Self::deny), or both.
+/// [denial](Self::deny), or another consequence.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Rule {
@@ -14,12 +14,24 @@ pub struct Rule {
     pub(crate) field: Option<String>,
     pub(crate) deny: Option<String>,
     pub(crate) risk: Option<Risk>,
+    pub(crate) approvers: Option<BTreeSet<String>>,
+    pub(crate) passes: bool,
+    pub(crate) is_repeatable: bool,
 }
 
 impl Rule {
     /// `when` is CEL; `reason` is for the people who read the verdict, in 1 to 240 characters.
     pub fn new(when: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { when: when.into(), reason: reason.into(), field: None, deny: None, risk: None }
+        Self {
+            when: when.into(),
+            reason: reason.into(),
+            field: None,
+            deny: None,
+            risk: None,
+            approvers: None,
+            passes: false,
+            is_repeatable: false,
+        }
     }
 
     /// The rule is about changes to this field only.
@@ -35,6 +47,27 @@ impl Rule {
     /// A match has this risk.
     pub fn risk(self, risk: Risk) -> Self {
         Self { risk: Some(risk), ..self }
+    }
+
+    /// Only these approvers count for a match, and it needs at least one.
+    pub fn approvers(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { approvers: Some(names.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// A gateway forwards a matching call with no request, unless a rule with a denial, a risk or
+    /// approvers matches too, or a budget names its tool.
+    pub fn pass(self) -> Self {
+        Self { passes: true, ..self }
+    }
+
+    /// Making a matching call twice is harmless: it is never a repeat, and its unknown outcome blocks nothing.
+    pub fn repeatable(self) -> Self {
+        Self { is_repeatable: true, ..self }
+    }
+
+    /// Whether it gives a denial, a risk or approvers.
+    pub(crate) fn restricts(&self) -> bool {
+        self.deny.is_some() || self.risk.is_some() || self.approvers.is_some()
     }
 }
 

@@ -8,17 +8,18 @@ use std::{
 };
 
 use cel::{Env, IdedExpr};
-use pawl_control::{Assessment, Digest, Risk};
+use pawl_control::{Assessment, Digest, Risk, Ruling};
 use serde_json::json;
 
 use crate::{
     Fault, Part, Rule, RuleError, check,
+    clock::{TIME, Zone},
     correction::Correction,
     eval::{Evaluator, Value},
     pattern::Patterns,
     problem::Problem,
     tree::{self, Node},
-    types::Scope,
+    types::{Scope, Type},
 };
 
 const MAX_BYTES: usize = 4_096;
@@ -32,6 +33,7 @@ static ENV: LazyLock<Env> = LazyLock::new(Env::stdlib);
 pub(crate) struct RuleSet {
     rules: Arc<[Compiled]>,
     patterns: Arc<Patterns>,
+    pub(crate) zone: Zone,
 }
 
 #[derive(Debug)]
@@ -39,22 +41,30 @@ struct Compiled {
     rule: Rule,
     condition: Node,
     corrections: BTreeSet<Correction>,
+    is_timed: bool,
 }
 
 impl Compiled {
-    fn new(rule: &Rule, scope: Scope<'_>, patterns: &mut Patterns) -> Result<Self, Vec<Problem>> {
+    fn new(
+        rule: &Rule,
+        mut scope: Scope<'_>,
+        patterns: &mut Patterns,
+    ) -> Result<Self, Vec<Problem>> {
         let parsed = parse(&rule.when).map_err(|problem| vec![problem])?;
+        let is_timed = rule.when.contains(TIME)
+            && check::condition(&parsed, scope.clone(), &mut Patterns::default()).is_err();
+        scope.push((TIME, Type::Time));
         let variables = scope.iter().map(|(name, _)| *name).collect();
         let corrections = check::condition(&parsed, scope, patterns)?;
         let condition = tree::build(&parsed, variables).ok_or_else(|| {
             vec![Problem::new("this is CEL that rules do not have", "write it more plainly")]
         })?;
-        Ok(Self { rule: rule.clone(), condition, corrections })
+        Ok(Self { rule: rule.clone(), condition, corrections, is_timed })
     }
 }
 
 impl RuleSet {
-    /// `scope` says what a rule's condition may name. Values are later given in its order.
+    /// `scope` says what a rule's condition may name, beside `time`. Values are later given in its order.
     pub(crate) fn compile<'a>(
         rules: &[Rule],
         scope: impl Fn(&Rule) -> Result<Scope<'a>, Problem> + Sync,
@@ -77,7 +87,7 @@ impl RuleSet {
             if !faults.is_empty() {
                 return Err(RuleError(faults));
             }
-            Ok(Self { rules: compiled.into(), patterns: Arc::new(patterns) })
+            Ok(Self { rules: compiled.into(), patterns: Arc::new(patterns), zone: Zone::default() })
         };
         with_stack_to_parse(compile_all).unwrap_or_else(|| {
             let (message, help) =
@@ -88,7 +98,7 @@ impl RuleSet {
 
     /// A digest of what the rules say, whatever their spacing.
     pub(crate) fn revision(&self, default_risk: Risk) -> String {
-        let meaning = |Compiled { rule, corrections, .. }: &Compiled| {
+        let meaning = |Compiled { rule, corrections, is_timed, .. }: &Compiled| {
             let mut meaning = vec![
                 json!(rule.field),
                 json!(unspaced(&rule.when)),
@@ -97,6 +107,11 @@ impl RuleSet {
                 json!(rule.reason),
             ];
             meaning.extend(corrections.iter().map(|correction| json!(correction.tag())));
+            // A rule that has none of these keeps the revision that it has without them.
+            if rule.approvers.is_some() || rule.passes || rule.is_repeatable || *is_timed {
+                let zone = is_timed.then(|| self.zone.name());
+                meaning.push(json!([rule.approvers, rule.passes, rule.is_repeatable, zone]));
+            }
             meaning
         };
         Digest::of_json(&json!([default_risk, Vec::from_iter(self.rules.iter().map(meaning))]))
@@ -117,24 +132,38 @@ impl RuleSet {
         self.rules.iter().map(|compiled| &compiled.rule)
     }
 
+    pub(crate) fn is_timed(&self) -> bool {
+        self.rules.iter().any(|compiled| compiled.is_timed)
+    }
+
     /// Whether the rule with this index is false, whatever the variables are that have no value.
-    pub(crate) fn is_surely_false(&self, index: usize, known: Vec<Option<Value<'_>>>) -> bool {
+    pub(crate) fn is_surely_false(&self, index: usize, mut known: Vec<Option<Value<'_>>>) -> bool {
+        known.push(None);
         let mut evaluator = Evaluator::new(known, &self.patterns);
         self.rules.get(index).is_some_and(|it| matches!(evaluator.holds(&it.condition), Ok(false)))
     }
 
     /// `variables` is called only if some rule applies.
-    pub(crate) fn assess<'a>(
+    pub(crate) fn judge<'a>(
         &'a self,
         field: Option<&str>,
         variables: impl Fn() -> Vec<Option<Value<'a>>>,
         default_risk: Risk,
-    ) -> Assessment {
+        when: When,
+    ) -> Ruling {
+        let variables = || {
+            let time = match when {
+                When::At(unix_ms) if self.is_timed() => self.zone.time(unix_ms),
+                _ => None,
+            };
+            variables().into_iter().chain([time]).collect()
+        };
         let mut evaluator = None;
         let mut matched = Vec::new();
         let mut failed = None;
-        for (index, Compiled { rule, condition, .. }) in self.rules.iter().enumerate() {
-            if rule.field.is_some() && rule.field.as_deref() != field {
+        for (index, Compiled { rule, condition, is_timed, .. }) in self.rules.iter().enumerate() {
+            let is_elsewhere = rule.field.is_some() && rule.field.as_deref() != field;
+            if is_elsewhere || (*is_timed && when == When::Ignored) {
                 continue;
             }
             let evaluator =
@@ -148,38 +177,76 @@ impl RuleSet {
 
         let denies = matched.iter().any(|rule| rule.deny.is_some());
         if let Some((index, why)) = failed.filter(|_| !denies) {
-            return Assessment::deny(
-                "RULE_FAILED",
-                Risk::High,
-                format!("Rule {} failed, so it denies: {why:.180}", index + 1),
-            );
+            let reason = format!("Rule {} failed, so it denies: {why:.180}", index + 1);
+            return Assessment::deny("RULE_FAILED", Risk::High, reason).into();
         }
         matched.retain(|rule| rule.deny.is_some() == denies);
-        matched.sort_by_key(|rule| Reverse(risk_of(rule)));
-        match matched.split_first() {
-            Some((first, rest)) => rest
-                .iter()
-                .take(7)
-                .fold(verdict(first), |all, rule| all.with_reason(rule.reason.clone())),
-            None => Assessment::allow(default_risk, "No rule matches, so the default risk holds."),
-        }
+        combine(matched, default_risk)
     }
 }
 
-fn risk_of(rule: &Rule) -> Risk {
-    rule.risk.unwrap_or(Risk::High)
+/// The time at which rules are asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum When {
+    At(i64),
+    /// A rule that needs it fails.
+    Unknown,
+    /// Rules that read it are left to whoever asks them later.
+    Ignored,
 }
 
-fn verdict(rule: &Rule) -> Assessment {
-    match &rule.deny {
-        Some(code) => Assessment::deny(code.clone(), risk_of(rule), rule.reason.clone()),
-        None => Assessment::allow(risk_of(rule), rule.reason.clone()),
+/// The assessment of a ruling, for a caller who would take no notice of its approvers.
+pub(crate) fn alone(ruling: Ruling) -> Assessment {
+    match ruling.approvers {
+        Some(_) if ruling.assessment.allowed() => Assessment::deny(
+            "RULE_FAILED",
+            Risk::High,
+            "A rule names approvers, which only a gate can hold to.",
+        ),
+        _ => ruling.assessment,
     }
+}
+
+/// `matched` all deny, or none does.
+fn combine(mut matched: Vec<&Rule>, default_risk: Risk) -> Ruling {
+    let passes =
+        matched.iter().any(|rule| rule.passes) && !matched.iter().any(|rule| rule.restricts());
+    // A pass that was overruled says nothing true of this call.
+    matched.retain(|rule| passes || !rule.passes);
+    let risk_of = |rule: &Rule| rule.risk.or(rule.deny.as_ref().map(|_| Risk::High));
+    matched.sort_by_key(|rule| Reverse(risk_of(rule)));
+    let Some((first, rest)) = matched.split_first() else {
+        return Assessment::allow(default_risk, "No rule matches, so the default risk holds.")
+            .into();
+    };
+    let (risk, reason) = (risk_of(first).unwrap_or(default_risk), first.reason.clone());
+    let verdict = match &first.deny {
+        Some(code) => Assessment::deny(code.clone(), risk, reason),
+        None => Assessment::allow(risk, reason),
+    };
+    let assessment =
+        rest.iter().take(7).fold(verdict, |all, rule| all.with_reason(rule.reason.clone()));
+    let is_repeatable = matched.iter().any(|rule| rule.is_repeatable);
+    let mut ruling = Ruling { assessment, approvers: None, passes, is_repeatable };
+    matched
+        .iter()
+        .filter_map(|rule| rule.approvers.as_ref())
+        .for_each(|names| ruling.narrow(names));
+    ruling
 }
 
 fn verdict_problems(rule: &Rule) -> Vec<(Part, Problem)> {
     let mut problems = Vec::new();
-    if rule.deny.is_none() && rule.risk.is_none() {
+    let whole = |message, help| (Part::Whole, Problem::new(message, help));
+    if rule.passes && (rule.restricts() || rule.is_repeatable) {
+        problems
+            .push(whole("a rule that passes a call can say nothing else of it", "split it in two"));
+    }
+    if rule.approvers.as_ref().is_some_and(BTreeSet::is_empty) {
+        problems
+            .push(whole("this rule names no approver", "name one, or give it a code to deny with"));
+    }
+    if !rule.restricts() && !rule.passes && !rule.is_repeatable {
         problems.push((
             Part::Whole,
             Problem::new("this rule decides nothing", "give it a risk, or a code to deny with"),

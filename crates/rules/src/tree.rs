@@ -5,7 +5,10 @@ use cel::{
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators as op},
 };
 
-use crate::eval::{Arithmetic, Map, Number, Value};
+use crate::{
+    eval::{Arithmetic, Map, Number, Value},
+    guard::Guard,
+};
 
 pub(crate) const TYPE_NAMES: [&str; 10] =
     ["int", "uint", "double", "string", "bytes", "bool", "list", "map", "null_type", "type"];
@@ -28,6 +31,7 @@ pub(crate) enum Node {
     Size(Box<Node>),
     Convert(Conversion, Box<Node>),
     Search(Search, Box<[Node; 2]>),
+    Guard(Guard, Vec<Node>),
     /// A macro, and the list or map that it goes through.
     Each(Box<Macro<Node>>, Box<Node>),
 }
@@ -91,14 +95,19 @@ pub(crate) enum Function {
     Size,
     Search(Search),
     Convert(Conversion),
+    Guard(Guard),
 }
 
-pub(crate) const FUNCTIONS: [(&str, Function); 13] = [
+pub(crate) const FUNCTIONS: [(&str, Function); 17] = [
     ("size", Function::Size),
     ("contains", Function::Search(Search::Contains)),
     ("startsWith", Function::Search(Search::StartsWith)),
     ("endsWith", Function::Search(Search::EndsWith)),
     ("matches", Function::Search(Search::Matches)),
+    ("under", Function::Guard(Guard::Under)),
+    ("glob", Function::Guard(Guard::Glob)),
+    ("sql_reads", Function::Guard(Guard::SqlReads)),
+    ("runs_only", Function::Guard(Guard::RunsOnly)),
     ("int", Function::Convert(Conversion::Int)),
     ("uint", Function::Convert(Conversion::Uint)),
     ("double", Function::Convert(Conversion::Double)),
@@ -216,6 +225,7 @@ impl<'a> Builder<'a> {
             name => match Function::named(name)? {
                 Function::Size => Node::Size(only(operands)?),
                 Function::Convert(to) => Node::Convert(to, only(operands)?),
+                Function::Guard(guard) => Node::Guard(guard, operands),
                 Function::Search(search) => Node::Search(search, operands.try_into().ok()?),
             },
         })

@@ -16,6 +16,8 @@ pub(crate) enum Type<'a> {
     Map,
     /// The map of a scenario's values.
     Values(&'a [Field]),
+    /// The variable `time`.
+    Time,
     /// What `type()` gives.
     Name,
 }
@@ -54,7 +56,7 @@ impl<'a> Type<'a> {
             Self::Text(_) => Some("a string"),
             Self::Bytes => Some("bytes"),
             Self::List(_) => Some("a list"),
-            Self::Map | Self::Values(_) => Some("a map"),
+            Self::Map | Self::Values(_) | Self::Time => Some("a map"),
             Self::Name => Some("a type"),
         }
     }

@@ -33,10 +33,10 @@ pub struct LogRow {
 
 pub(super) async fn ends(store: &dyn Store) -> Result<BTreeMap<Subject, Checkpoint>, Error> {
     loop {
-        // Only an activation adds a stream, and each writes the gate's own.
+        // Only an activation or a first grant adds a stream, and each writes the gate's own.
         let revision = store.read(&Read::new().stream(GATE)).await?.revision(GATE);
         let mut streams = vec![GATE.to_owned()];
-        for prefix in ["scenario/", "tool/"] {
+        for prefix in ["grants", "scenario/", "tool/"] {
             let mut after = None;
             loop {
                 let page = store.streams(prefix, after.as_deref(), PAGE).await?;

@@ -103,7 +103,15 @@ impl Gate {
         let propose = |ended| {
             self.driver.take_under(move |policy| {
                 let has_session = setup.has_session(policy.outlet(subject));
-                step::propose(Proposing { checked, random, has_session, ended, previewed })
+                let may_be_granted = policy.has_grants();
+                step::propose(Proposing {
+                    checked,
+                    random,
+                    has_session,
+                    ended,
+                    may_be_granted,
+                    previewed,
+                })
             })
         };
         match propose(0).await? {

@@ -4,6 +4,7 @@
 //! and `worker` call the executors between steps.
 
 mod activate;
+mod allowances;
 mod builder;
 mod chains;
 mod dispatcher;
@@ -22,6 +23,7 @@ mod overview;
 mod policy;
 mod presence;
 mod reading;
+mod rehearse;
 mod reload;
 mod rooms;
 mod setup;
@@ -46,13 +48,13 @@ pub use pawl_protocol::ssh;
 pub use pawl_protocol::{
     format::Freeze,
     model::{
-        Act, Agent, Asserted, Basis, Content, Draft, Effect, Finding, Intent, Kind, Moment, Motion,
-        Observation, Preview, Repeat, Request, RequestId, Requester, SignedVote, Statement, Status,
-        Subject, Verifier, Vote,
+        Act, Agent, Amount, Asserted, Basis, Content, Draft, Effect, Finding, Grant, GrantScope,
+        Intent, Kind, Moment, Motion, Observation, Preview, Repeat, Request, RequestId, Requester,
+        SignedVote, Statement, Status, Subject, Verifier, Vote,
     },
-    policy::{Approval, CallQuestion, Limits, PolicyError},
+    policy::{Approval, Budget, CallQuestion, Limits, PolicyError},
     refusal::{Answer, Refusal},
-    step::{Activation, Proposed, ScenarioState},
+    step::{Activation, BudgetState, LiveGrant, Proposed, ScenarioState},
     text,
 };
 pub use policy::{Policy, PolicyBuilder};

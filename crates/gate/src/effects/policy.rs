@@ -6,7 +6,9 @@ use pawl_control::Adapter;
 use pawl_protocol::{
     json::{digest_of, encode},
     model::Subject,
-    policy::{self as pure, Approval, Definition, Limits, PolicyError, WORDING, lease_ms, millis},
+    policy::{
+        self as pure, Approval, Budget, Definition, Limits, PolicyError, WORDING, lease_ms, millis,
+    },
 };
 use pawl_receipts::Digest;
 use serde_json::Value;
@@ -136,6 +138,12 @@ impl PolicyBuilder {
     pub fn tool(mut self, tool: Tool) -> Self {
         self.wiring.outlets.insert(Subject::Tool(tool.rules.name.clone()), tool.outlet);
         self.definition.tools.push(tool.rules);
+        self
+    }
+
+    /// Adds a budget.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.definition.budgets.push(budget);
         self
     }
 

@@ -106,8 +106,20 @@ impl Scenario {
             target: None,
             target_takes_several: false,
             approval: Approval::new(),
+            judge: None,
         };
         Self { rules, outlet: None }
+    }
+
+    /// Gives `rules` the last word on each change that the adapter allows, where they need one.
+    #[cfg(feature = "rules")]
+    #[doc(hidden)]
+    pub fn judged_by(mut self, rules: pawl_rules::ChangeRules) -> Self {
+        self.rules.judge = rules.needs_a_gate().then(|| pawl_protocol::policy::ChangeJudge {
+            is_timed: rules.is_timed(),
+            judge: Arc::new(move |changes, present, now_ms| rules.judge(changes, present, now_ms)),
+        });
+        self
     }
 
     /// Where approved changes are carried out.
@@ -143,8 +155,11 @@ impl Tool {
             approval: Approval::new(),
             revision: format!("risk:{risk}"),
             policy: Arc::new(move |_| {
-                Assessment::allow(risk, "Every call of this tool has this risk.")
+                Assessment::allow(risk, "Every call of this tool has this risk.").into()
             }),
+            is_timed: false,
+            may_pass: false,
+            aliases: None,
             turns: None,
             preview: None,
         };
@@ -159,7 +174,33 @@ impl Tool {
         policy: impl Fn(&CallQuestion<'_>) -> Assessment + Send + Sync + 'static,
     ) -> Self {
         self.rules.revision = format!("policy:{revision}");
-        self.rules.policy = Arc::new(policy);
+        self.rules.policy = Arc::new(move |call| policy(call).into());
+        self
+    }
+
+    /// Has CEL rules assess each call instead, to which the tool is called `name`. With no match, a
+    /// call has the `default` risk.
+    #[cfg(feature = "rules")]
+    pub fn rules(
+        mut self,
+        rules: pawl_rules::CallRules,
+        name: impl Into<String>,
+        default: Risk,
+    ) -> Self {
+        let name = name.into();
+        self.rules.revision = format!("policy:{}", rules.revision(default));
+        self.rules.is_timed = rules.is_timed();
+        self.rules.may_pass = rules.may_pass(&name);
+        self.rules.policy = Arc::new(move |call| {
+            rules.judge(&name, call.arguments, call.agent, default, call.now_ms)
+        });
+        self
+    }
+
+    /// Says what agents call it, and which upstream it belongs to.
+    #[doc(hidden)]
+    pub fn known_as(mut self, offered: String, upstream: String) -> Self {
+        self.rules.aliases = Some((offered, upstream));
         self
     }
 

@@ -4,6 +4,7 @@
 //! so that a mistake in one shows in the other.
 
 mod effect;
+mod grant;
 mod rules;
 
 pub use rules::{CheckedVote, Report, Rules};

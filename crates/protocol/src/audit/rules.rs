@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, HashMap};
 use pawl_receipts::{Digest, Fault, Timestamp, Verifier as Chain};
 use serde::Serialize;
 
-use super::effect::Attempts;
+use super::{effect::Attempts, grant::Granted};
 use crate::{
     format::journal::{Event, Row, Transition},
     json::digest_of,
-    model::{Act, RequestId, SignedVote, Statement, Status, Subject, Verifier},
+    model::{Act, Content, Kind, RequestId, SignedVote, Statement, Status, Subject, Verifier},
     policy::Document,
 };
 
@@ -35,6 +35,10 @@ pub struct Report {
     pub attested_votes: u64,
     /// Contents and results that were there, and matched their digests.
     pub values: u64,
+    /// Requests that a grant covered.
+    pub covered: u64,
+    /// Those of them whose grant's condition could not be checked, since the evidence lacks the values.
+    pub unchecked_conditions: u64,
 }
 
 /// A vote that verified against the key that its approver had at the time.
@@ -67,6 +71,8 @@ pub struct Rules {
     era: u64,
     /// This chain's open requests, which the gate's limits bound.
     open: HashMap<RequestId, Open>,
+    /// Their chain comes before all that they can cover.
+    grants: HashMap<RequestId, Granted>,
 }
 
 #[derive(Debug)]
@@ -79,10 +85,17 @@ struct Open {
     /// It was rejected, cancelled or withdrawn, or was approved and then had an approval revoked.
     is_called_off: bool,
     attempts: Attempts,
+    /// A grant's own condition, if its row had it.
+    condition: Option<String>,
+    covered_by: Option<RequestId>,
 }
 
 fn require(holds: bool, fault: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(fault.into()) }
+}
+
+fn content_of<'r>(row: &'r Row, statement: &Statement) -> Option<&'r Content> {
+    row.content.as_ref().filter(|content| content.digest() == statement.content)
 }
 
 impl Rules {
@@ -98,8 +111,11 @@ impl Rules {
             signed_votes: 0,
             attested_votes: 0,
             values: 0,
+            covered: 0,
+            unchecked_conditions: 0,
         };
-        Self { report, verifiers, policies: Vec::new(), epoch: 0, era: 0, open: HashMap::new() }
+        let (policies, open, grants) = Default::default();
+        Self { report, verifiers, policies, epoch: 0, era: 0, open, grants }
     }
 
     /// Says that a chain has no more rows.
@@ -139,7 +155,7 @@ impl Rules {
         self.check_attachments(&row)?;
 
         for event in &input.events {
-            self.check_event(subject, event, receipt.ts(), on_vote)?;
+            self.check_event(subject, event, &row, on_vote)?;
         }
         let is_current = *subject != Subject::Gate || self.epoch == self.policies.len() as u64;
         require(self.policy().is_ok() && is_current, "its policy was not the active one")?;
@@ -187,9 +203,10 @@ impl Rules {
         &mut self,
         subject: &Subject,
         event: &Event,
-        at: Timestamp,
+        row: &Row,
         on_vote: &mut dyn FnMut(CheckedVote),
     ) -> Result<(), String> {
+        let at = row.receipt.ts();
         match event {
             Event::Activated { policy } => {
                 require(
@@ -204,7 +221,15 @@ impl Rules {
                     statement.gate == self.report.gate && statement.request.subject() == subject,
                     "its request belongs elsewhere",
                 )?;
+                let is_grant = statement.kind == Kind::Grant;
+                require(
+                    is_grant == (*subject == Subject::Grants)
+                        && is_grant == statement.grant.is_some(),
+                    "it is a grant in another chain than that of the grants, or the reverse",
+                )?;
                 let open = Open {
+                    condition: content_of(row, statement).and_then(|it| it.condition.clone()),
+                    covered_by: None,
                     statement: (**statement).clone(),
                     digest: statement.digest(),
                     approvals: BTreeMap::new(),
@@ -222,6 +247,12 @@ impl Rules {
             Event::Renewed { era, .. } => {
                 require(*era >= self.era, "it goes back to older terms")?;
                 self.era = *era;
+            }
+            Event::Covered { request, grant } => self.check_cover(row, request, grant)?,
+            Event::Curtailed { request, uses } => {
+                let grant = self.grants.get_mut(request).filter(|_| *subject == Subject::Grants);
+                let left = &mut grant.ok_or("it ends a grant that was never made")?.uses_left;
+                *left = Some(left.map_or(*uses, |left| left.min(*uses)));
             }
             Event::Withdrawn { request } => self.update(request, |open| open.is_called_off = true),
             Event::Claimed { request, attempt, .. } => {
@@ -241,6 +272,25 @@ impl Rules {
             }
             Event::Moved { .. } | Event::Decided { .. } | Event::Erased { .. } => {}
         }
+        Ok(())
+    }
+
+    /// Only the row that makes a request can cover it, so one that was waiting never is.
+    fn check_cover(
+        &mut self,
+        row: &Row,
+        request: &RequestId,
+        grant: &RequestId,
+    ) -> Result<(), String> {
+        let makes = |it: &Event| matches!(it, Event::Requested { statement } if statement.request == *request);
+        let open = self.open.get_mut(request).filter(|_| row.input.events.iter().any(makes));
+        let open = open.ok_or("it covers a request that was made before")?;
+        let granted =
+            self.grants.get_mut(grant).ok_or("it is covered by a grant that was never made")?;
+        let is_checked = granted.cover(&open.statement, content_of(row, &open.statement))?;
+        open.covered_by = Some(grant.clone());
+        self.report.covered += 1;
+        self.report.unchecked_conditions += u64::from(!is_checked);
         Ok(())
     }
 
@@ -309,25 +359,44 @@ impl Rules {
         let terms = self.policy()?.subjects.get(request.subject());
         // A subject that has left the policy can still have an effect resolved.
         let is_current = *era == self.era && terms.is_none_or(|it| it.generation == *generation);
-        self.check_quorum(open)?;
+        let grant = open.covered_by.as_ref().and_then(|id| self.grants.get(id));
+        grant.map_or(Ok(()), |grant| grant.check_time(at))?;
+        self.check_quorum(
+            &open.statement,
+            grant.map_or(&open.approvals, |it| &it.approvals),
+            grant.is_some(),
+        )?;
         require(!open.is_called_off, &format!("{request} goes ahead after it was called off"))?;
         require(at < *expires_at, &format!("{request} goes ahead after it had expired"))?;
         require(is_current, &format!("{request} goes ahead after its terms had changed"))
     }
 
-    fn check_quorum(&self, Open { statement, approvals, .. }: &Open) -> Result<(), String> {
-        let (policy, subject) = (self.policy()?, statement.request.subject());
+    fn check_quorum(
+        &self,
+        statement: &Statement,
+        approvals: &BTreeMap<String, String>,
+        is_covered: bool,
+    ) -> Result<(), String> {
+        let (policy, own) = (self.policy()?, statement.request.subject());
+        let (agent, subjects) = match &statement.grant {
+            Some(scope) => (Some(scope.agent.as_str()), Vec::from_iter(scope.subjects.keys())),
+            None => (statement.agent(), vec![own]),
+        };
         let standing = approvals
             .iter()
-            .filter(|(name, _)| statement.agent() != Some(name))
-            .filter(|(name, key)| policy.key_for(subject, name) == Some(key))
+            .filter(|(name, _)| agent != Some(name))
+            .filter(|(name, _)| {
+                statement.approvers.as_ref().is_none_or(|named| named.contains(*name))
+            })
+            .filter(|(name, key)| policy.key_for(own, name) == Some(key))
             .count();
-        let by_policy =
-            policy.terms(subject).and_then(|terms| terms.quorum.get(&statement.risk).copied());
-        let quorum = by_policy
-            .unwrap_or(u32::MAX)
-            .max(statement.quorum)
-            .max(u32::from(!statement.kind.is_by_agent()));
+        let by_policy = subjects.into_iter().map(|subject| {
+            let terms = policy.terms(subject);
+            terms.and_then(|terms| terms.quorum.get(&statement.risk).copied()).unwrap_or(u32::MAX)
+        });
+        let needs_person =
+            is_covered || statement.approvers.is_some() || !statement.kind.is_by_agent();
+        let quorum = by_policy.fold(statement.quorum.max(needs_person.into()), u32::max);
         require(
             standing >= quorum as usize,
             &format!(
@@ -357,7 +426,15 @@ impl Rules {
             _ => {}
         }
         if !status.is_open() {
-            self.open.remove(request);
+            let ended = self.open.remove(request).filter(|_| *status == Status::Done);
+            if let Some(Open { statement, approvals, condition, .. }) = ended
+                && let Some(uses_left) = statement.grant.as_ref().map(|scope| scope.uses)
+            {
+                self.grants.insert(
+                    request.clone(),
+                    Granted { statement, approvals, condition, uses_left },
+                );
+            }
         } else if let Some(open) = self.open.get_mut(request) {
             open.approved |= *status == Status::Approved;
         }

@@ -87,6 +87,16 @@ pub(crate) enum Event {
         request: Option<RequestId>,
         signed: SignedVote,
     },
+    /// The request is approved by this grant, and needs no vote.
+    Covered {
+        request: RequestId,
+        grant: RequestId,
+    },
+    /// The grant was called off, when it had covered this many requests.
+    Curtailed {
+        request: RequestId,
+        uses: u32,
+    },
     Withdrawn {
         request: RequestId,
     },

@@ -15,6 +15,9 @@ pub(crate) const DETOURS: &str = "detours";
 pub const FREEZE: &str = "freeze";
 pub(crate) const MOVED: &str = "moved";
 pub(crate) const TURNS: &str = "turns";
+pub const GRANTED: &str = "granted/";
+pub(crate) const USES: &str = "uses";
+pub(crate) const RECENT: &str = "recent";
 pub const TENURES: &str = "tenures";
 pub const TUNING: &str = "tuning";
 pub const VOLUME: &str = "volume";
@@ -70,6 +73,19 @@ pub fn open_prefix(agent: Option<&str>) -> String {
 
 pub fn agent_stream(agent: &str) -> String {
     format!("{AGENTS}{agent}")
+}
+
+/// In the gate's stream, so that every commit relies on it.
+pub(crate) fn granted(agent: &str) -> String {
+    format!("{GRANTED}{agent}")
+}
+
+pub(crate) fn budget_stream(budget: &str) -> String {
+    format!("budget/{budget}")
+}
+
+pub(crate) fn spending(holder: Digest) -> String {
+    format!("spent/{holder}")
 }
 
 pub(crate) fn upstream_stream(upstream: &str) -> String {

@@ -11,9 +11,11 @@
 //! | | `held/AGENT/DIGEST` | the id of a request that may be picked up |
 //! | `gate` | `active`, `policy`, `tenures`, `tuning` | [`Active`], the active policy's document, [`Tenures`], its tuning |
 //! | | `access`, `dismissed` | its [`Access`](crate::policy::Access), `Dismissed` |
-//! | | `freeze` | `Frozen` |
+//! | | `freeze`, `granted/AGENT` (listed) | `Frozen`, a list of `Live` grants |
 //! | `agent/NAME` | `head`, `id/REQUEST_ID`, `volume` | [`Quota`], `Binding`, when its allowance of bytes is whole again |
 //! | | `merged/REQUEST_ID` | `true`, if that id was bound to a request that was open already |
+//! | | `uses` | how often each of its grants was used |
+//! | `budget/NAME` | `spent/DIGEST`, `recent` | the `Spending` of one holder, and the latest holders |
 //! | `upstream/NAME` | `turns` | `Turns` |
 //! | `processes` | `alive` | [`Alive`] |
 
@@ -22,7 +24,11 @@ pub(crate) mod journal;
 pub mod keys;
 mod records;
 mod request;
+mod spending;
 
 pub use journal::{Row, Transition};
 pub use records::{Active, Alive, Freeze, Frozen, Head, PRESENCE_MS, Quota, Tenures};
-pub(crate) use records::{Binding, Detours, Dismissed, Feature, Lane, Moved, Turn, Turns};
+pub(crate) use records::{
+    Binding, Detours, Dismissed, Feature, Lane, Live, Moved, Turn, Turns, Uses,
+};
+pub(crate) use spending::{Recent, Spending};

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pawl_control::Risk;
 use pawl_receipts::{Checkpoint, Digest, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    model::{Repeat, RequestId},
+    model::{GrantScope, Repeat, RequestId},
     policy::Policy,
     reason::Reason,
     refusal::Answer,
@@ -84,7 +85,30 @@ pub(crate) enum Feature {
     Preview,
     /// A vote that shares its signature with others.
     Batch,
+    /// A request for a grant.
+    Grant,
+    /// A call that a budget counts.
+    Budget,
+    /// A request for which rules name approvers, or that they call repeatable.
+    Ruling,
 }
+
+/// A grant that was made and not called off, with all that a proposal needs to know of it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Live {
+    pub(crate) id: RequestId,
+    pub(crate) scope: GrantScope,
+    pub(crate) risk: Risk,
+    pub(crate) since: Timestamp,
+    pub(crate) condition: Option<String>,
+    pub(crate) signers: Vec<String>,
+    /// The policy's epoch when it was made.
+    pub(crate) epoch: u64,
+}
+
+/// How many requests each of an agent's grants has covered.
+pub(crate) type Uses = BTreeMap<RequestId, u32>;
 
 /// Who froze the gate, when and why.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -8,7 +8,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use crate::{
     model::{Basis, Moment, Statement, Status},
     reason::Reason,
-    state::{Attempt, Ending, Endorsement, History, Looks, Peers, Record, State, Watch},
+    state::{
+        Attempt, Cover, Ending, Endorsement, History, Looks, Peers, Record, Spent, State, Watch,
+    },
     workflow::Workflow,
 };
 
@@ -27,6 +29,12 @@ struct Flat<'a> {
     call: Option<Digest>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     peers: Option<Cow<'a, Peers>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cover: Option<Cow<'a, Cover>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    spent: Option<Cow<'a, Spent>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    repeatable: bool,
     effect: Progress<'a>,
     timeline: Cow<'a, [Moment]>,
 }
@@ -83,6 +91,9 @@ impl Serialize for Record {
             revoked: Cow::Borrowed(&self.revoked),
             open_key: self.open_key.as_deref().map(Cow::Borrowed),
             call: self.call,
+            cover: self.cover.as_ref().map(Cow::Borrowed),
+            spent: self.spent.as_ref().map(Cow::Borrowed),
+            repeatable: self.is_repeatable,
             peers: self.peers.as_ref().map(Cow::Borrowed),
             effect: Progress {
                 phase,
@@ -113,6 +124,9 @@ impl<'de> Deserialize<'de> for Record {
             revoked: flat.revoked.into_owned(),
             open_key: flat.open_key.map(Cow::into_owned),
             call: flat.call,
+            cover: flat.cover.map(Cow::into_owned),
+            spent: flat.spent.map(Cow::into_owned),
+            is_repeatable: flat.repeatable,
             peers: flat.peers.map(Cow::into_owned),
             history: History {
                 attempts: attempts.into_owned(),

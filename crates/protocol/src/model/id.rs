@@ -1,6 +1,6 @@
 //! The names of requests, and of what they are about.
 
-use std::{fmt, str::FromStr};
+use std::{cmp::Ordering, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +11,8 @@ use crate::{
 
 /// What a request is about. Each subject has its own stream and receipt chain.
 ///
-/// Its text form is `gate`, `scenario/NAME` or `tool/NAME`.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// Its text form is `gate`, `grants`, `scenario/NAME` or `tool/NAME`.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 #[non_exhaustive]
 pub enum Subject {
@@ -22,21 +22,43 @@ pub enum Subject {
     Scenario(String),
     /// Something that agents call with JSON arguments.
     Tool(String),
+    /// The grants that approvers make.
+    Grants,
+}
+
+/// Grants come before all that they can cover, which is the order of an audit.
+impl Ord for Subject {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let rank = |subject: &Self| match subject {
+            Self::Gate => 0,
+            Self::Grants => 1,
+            Self::Scenario(_) => 2,
+            Self::Tool(_) => 3,
+        };
+        (rank(self), self.name()).cmp(&(rank(other), other.name()))
+    }
+}
+
+impl PartialOrd for Subject {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl Subject {
-    /// The scenario's or tool's name, or `gate`.
+    /// The scenario's or tool's name, or else its text form.
     pub fn name(&self) -> &str {
         match self {
             Self::Gate => "gate",
+            Self::Grants => "grants",
             Self::Scenario(name) | Self::Tool(name) => name,
         }
     }
 
-    /// A scenario's name has no hyphen, which keeps the three forms of a request id apart.
+    /// A scenario's name has no hyphen, which keeps the forms of a request id apart.
     pub(crate) fn is_well_named(&self) -> bool {
         match self {
-            Self::Gate => true,
+            Self::Gate | Self::Grants => true,
             Self::Scenario(name) => is_made_of(name, "_"),
             Self::Tool(name) => is_made_of(name, "_.-"),
         }
@@ -78,7 +100,7 @@ pub fn check_name(name: &str) -> Result<(), String> {
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Gate => f.write_str("gate"),
+            Self::Gate | Self::Grants => f.write_str(self.name()),
             Self::Scenario(name) => write!(f, "scenario/{name}"),
             Self::Tool(name) => write!(f, "tool/{name}"),
         }
@@ -92,11 +114,11 @@ impl FromStr for Subject {
         match text.split_once('/') {
             Some(("scenario", name)) => Some(Self::Scenario(name.into())),
             Some(("tool", name)) => Some(Self::Tool(name.into())),
-            _ => (text == "gate").then_some(Self::Gate),
+            _ => [Self::Gate, Self::Grants].into_iter().find(|it| it.name() == text),
         }
         .filter(Self::is_well_named)
         .ok_or_else(|| {
-            Reason::InvalidInput.because("a subject is gate, scenario/NAME or tool/NAME")
+            Reason::InvalidInput.because("a subject is gate, grants, scenario/NAME or tool/NAME")
         })
     }
 }
@@ -160,6 +182,7 @@ impl RequestId {
     fn text(&self) -> String {
         match &self.subject {
             Subject::Gate => self.after(&["gate-thaw-"]),
+            Subject::Grants => self.after(&["gate-grant-"]),
             Subject::Scenario(name) => self.after(&[name, "-"]),
             Subject::Tool(name) => self.after(&["call-", name, "-"]),
         }
@@ -201,6 +224,7 @@ impl FromStr for RequestId {
             let subject = match prefix.strip_prefix("call-") {
                 Some(tool) => Subject::Tool(tool.into()),
                 None if prefix == "gate-thaw" => Subject::Gate,
+                None if prefix == "gate-grant" => Subject::Grants,
                 None => Subject::Scenario(prefix.into()),
             };
             Self::from_parts(subject, suffix)

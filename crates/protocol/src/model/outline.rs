@@ -15,6 +15,8 @@ const MAX_VALUES: usize = 40;
 pub(crate) const MAX_CHARACTERS: usize = 120;
 /// Escapes can make a character take six bytes, so the texts together have a bound of their own.
 const MAX_BYTES: usize = 3 << 10;
+/// How the reason begins that says so, of a denied call whose content has only this much.
+pub(crate) const CUT_NOTE: &str = "Only the start of its";
 const MASK: &str = "***";
 
 /// How much of a call's arguments an answer holds.

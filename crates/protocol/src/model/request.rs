@@ -149,6 +149,9 @@ pub struct Request {
     pub abridged: bool,
     /// The approvers whose approval counts.
     pub approvals: Vec<String>,
+    /// The grant that covered it, so that it needed no vote.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<RequestId>,
     /// How many attempts workers have claimed.
     pub attempts: u32,
     /// For a pending call: the same call, sent recently.
@@ -225,7 +228,7 @@ pub struct Repeat {
 pub struct Moment {
     /// When, by the store's clock.
     pub at: Timestamp,
-    /// A status that it took, an approver's act, or one of `proposed`, `claimed`, `recovering`,
+    /// A status that it took, an approver's act, or one of `proposed`, `covered`, `claimed`, `recovering`,
     /// `no_effect`, `late_answer`, `restated`, `restored`, `rolled_back`, `withdrawn` and `erased`.
     pub what: String,
     /// The agent, approver or machine that did it, or the request that brought it about.

@@ -1,11 +1,14 @@
 //! What an approver signs. These forms are digested, so a change to one needs a new `version`.
 
+use std::collections::BTreeSet;
+
 use pawl_control::{FieldChange, Risk};
 use pawl_receipts::{Digest, Timestamp};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use super::{
+    grant::{Grant, GrantScope},
     id::{RequestId, Subject},
     order,
     preview::Preview,
@@ -50,6 +53,12 @@ pub struct Statement {
     pub code: String,
     /// How many approvers it takes.
     pub quorum: u32,
+    /// The only approvers who count for it, if rules or a grant's subjects narrow them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approvers: Option<BTreeSet<String>>,
+    /// What a grant reaches.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grant: Option<Box<GrantScope>>,
     /// The digest of the subject's fields, rules, quorum and target.
     pub generation: Digest,
     /// How often that generation has changed, so that one that comes back revives nothing.
@@ -133,6 +142,8 @@ pub enum Kind {
     Adopt,
     /// An approver asks to end a freeze.
     Thaw,
+    /// An approver asks to let an agent do some things for a while, with no further vote.
+    Grant,
 }
 
 impl Kind {
@@ -145,6 +156,7 @@ impl Kind {
             Self::Resolve => "resolve",
             Self::Adopt => "adopt",
             Self::Thaw => "thaw",
+            Self::Grant => "grant",
         }
     }
 
@@ -204,6 +216,9 @@ pub struct Content {
     /// What a call would act on, if its tool has a preview. Only a request that is not abridged has it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub preview: Option<Box<Preview>>,
+    /// A grant's condition.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
     /// What a resolve attests.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub happened: Option<bool>,
@@ -221,6 +236,7 @@ impl Content {
             changes: Vec::new(),
             arguments: None,
             preview: None,
+            condition: None,
             happened: None,
             rationale,
             reasons: Vec::new(),
@@ -277,13 +293,21 @@ impl<'de> Deserialize<'de> for Content {
 #[expect(missing_docs, reason = "each variant is described by the function that makes it")]
 pub enum Motion {
     #[non_exhaustive]
-    Rollback { request: RequestId },
+    Rollback {
+        request: RequestId,
+    },
     #[non_exhaustive]
-    Resolve { request: RequestId, happened: bool },
+    Resolve {
+        request: RequestId,
+        happened: bool,
+    },
     #[non_exhaustive]
-    Adopt { scenario: String },
+    Adopt {
+        scenario: String,
+    },
     #[non_exhaustive]
     Thaw {},
+    Grant(Grant),
 }
 
 impl Motion {
@@ -307,6 +331,19 @@ impl Motion {
         Self::Thaw {}
     }
 
+    /// Make this grant.
+    pub fn grant(grant: Grant) -> Self {
+        Self::Grant(grant)
+    }
+
+    /// Whether `draft` words this motion, and so may be signed for it.
+    pub fn is_worded_by(&self, draft: &Draft) -> bool {
+        match (self, Self::of(draft)) {
+            (Self::Grant(wish), Ok(Self::Grant(worded))) => worded.answers(wish),
+            (_, worded) => worded.as_ref() == Ok(self),
+        }
+    }
+
     /// The motion that a draft words. Whoever gets a draft from elsewhere checks that it is theirs.
     pub fn of(Draft { statement, content }: &Draft) -> Answer<Self> {
         let motion = match (statement.kind, statement.about.clone(), content.happened) {
@@ -314,10 +351,21 @@ impl Motion {
             (Kind::Resolve, Some(id), Some(happened)) => Some(Self::resolve(id, happened)),
             (Kind::Adopt, None, None) => Some(Self::adopt(statement.request.subject().name())),
             (Kind::Thaw, None, None) => Some(Self::thaw()),
+            (Kind::Grant, None, None) => statement.grant.as_ref().map(|scope| {
+                Self::Grant(Grant {
+                    agent: scope.agent.clone(),
+                    subjects: scope.subjects.keys().map(Subject::to_string).collect(),
+                    for_ms: Some(scope.until.unix_ms() - statement.created_at.unix_ms()),
+                    when: content.condition.clone(),
+                    uses: scope.uses,
+                    risk: Some(statement.risk),
+                })
+            }),
             _ => None,
         };
         motion.filter(|motion| motion.subject() == *statement.request.subject()).ok_or_else(|| {
-            Reason::InvalidInput.because("that is no draft of a rollback, resolve, adopt or thaw")
+            Reason::InvalidInput
+                .because("that is no draft of a rollback, resolve, adopt, thaw or grant")
         })
     }
 
@@ -326,6 +374,7 @@ impl Motion {
             Self::Rollback { request } | Self::Resolve { request, .. } => request.subject().clone(),
             Self::Adopt { scenario } => Subject::Scenario(scenario.clone()),
             Self::Thaw {} => Subject::Gate,
+            Self::Grant(_) => Subject::Grants,
         }
     }
 }

@@ -1,15 +1,20 @@
 //! A policy that has been checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pawl_control::{Adapter, Risk};
 use pawl_receipts::Digest;
 
 use super::{
     access::{ACCESS_SETTING, Access},
-    definition::{Definition, PolicyError, Subjects, ToolRules, Tuning, check},
+    budget::Budget,
+    definition::{
+        ChangeJudge, Definition, PolicyError, ScenarioRules, Subjects, ToolRules, Tuning, check,
+        tools_named,
+    },
     document::{Document, Identity},
     quorum::Quorums,
+    terms::{Approval, GrantCap},
 };
 use crate::{json::digest_of, model::Subject};
 
@@ -24,6 +29,10 @@ pub struct Policy {
     pub(super) quorums: BTreeMap<Subject, Quorums>,
     adapters: BTreeMap<String, Adapter>,
     tools: BTreeMap<String, ToolRules>,
+    judges: BTreeMap<Subject, ChangeJudge>,
+    grant_caps: BTreeMap<Subject, GrantCap>,
+    /// Each with the tools that it names.
+    pub(crate) budgets: Vec<(Budget, BTreeSet<Subject>)>,
 }
 
 impl Policy {
@@ -39,9 +48,29 @@ impl Policy {
     }
 
     fn assemble(definition: Definition, (subjects, quorums): Subjects) -> Self {
-        let Definition { approvers, scenarios, tools, limits, mut settings, access, .. } =
-            definition;
+        let grant_caps = grant_caps(&definition);
+        let Definition {
+            approvers, scenarios, tools, budgets, limits, mut settings, access, ..
+        } = definition;
         settings.extend(access.as_ref().map(|access| (ACCESS_SETTING.into(), digest_of(access))));
+        // A policy that has neither keeps the digest that it has without them.
+        if !grant_caps.is_empty() {
+            settings.insert("pawl-grants".into(), digest_of(&grant_caps));
+        }
+        for budget in &budgets {
+            settings
+                .insert(format!("pawl-budget/{}", budget.name), digest_of(&budget.fingerprint()));
+        }
+        let named = |budget: Budget| {
+            let named =
+                budget.tools.iter().flat_map(|name| tools_named(tools.iter(), name)).collect();
+            (budget, named)
+        };
+        let budgets = budgets.into_iter().map(named).collect();
+        let judged = |it: &ScenarioRules| {
+            Some((Subject::Scenario(it.adapter.scenario().into()), it.judge.clone()?))
+        };
+        let judges = scenarios.iter().filter_map(judged).collect();
         let document =
             Document { approvers: approvers.into_iter().collect(), subjects, limits, settings };
         let adapters = scenarios.into_iter().map(|it| (it.adapter.scenario().into(), it.adapter));
@@ -53,6 +82,9 @@ impl Policy {
             lease_ms: definition.lease_ms,
             quorums,
             adapters: adapters.collect(),
+            judges,
+            grant_caps,
+            budgets,
             tools: tools.into_iter().map(|it| (it.name.clone(), it)).collect(),
         }
     }
@@ -88,6 +120,45 @@ impl Policy {
         quorums.map_or(u32::MAX, |quorums| quorums.needed(risk))
     }
 
+    /// Whether a grant could cover a request about `subject` that has this risk.
+    pub fn allows_grants(&self, subject: &Subject, risk: Risk) -> bool {
+        self.grant_cap(subject).is_some_and(|cap| risk <= cap.risk)
+    }
+
+    /// Whether it allows any grant at all.
+    pub fn has_grants(&self) -> bool {
+        !self.grant_caps.is_empty()
+    }
+
+    /// Whether a rule could pass some call of this gated tool.
+    pub fn may_pass(&self, tool: &Subject) -> bool {
+        self.tool(tool.name()).is_some_and(|it| it.may_pass)
+            && self.budgets_of(tool).next().is_none()
+    }
+
+    pub(crate) fn grant_cap(&self, subject: &Subject) -> Option<GrantCap> {
+        self.grant_caps.get(subject).copied()
+    }
+
+    pub(crate) fn budgets_of(&self, tool: &Subject) -> impl Iterator<Item = &Budget> {
+        self.budgets.iter().filter(|(_, tools)| tools.contains(tool)).map(|(budget, _)| budget)
+    }
+
+    /// The scenario or the tools that a person means by `name`.
+    pub(crate) fn subjects_named(&self, name: &str) -> Vec<Subject> {
+        let spelt =
+            name.parse().ok().filter(|it| matches!(it, Subject::Scenario(_) | Subject::Tool(_)));
+        let exact = spelt.unwrap_or_else(|| Subject::Scenario(name.into()));
+        match self.document.subjects.contains_key(&exact) {
+            true => vec![exact],
+            false => tools_named(self.tools.values(), name),
+        }
+    }
+
+    pub(crate) fn judge(&self, scenario: &Subject) -> Option<&ChangeJudge> {
+        self.judges.get(scenario)
+    }
+
     pub(crate) fn tool(&self, name: &str) -> Option<&ToolRules> {
         self.tools.get(name)
     }
@@ -102,4 +173,15 @@ impl Policy {
     pub(crate) fn target(&self, subject: &Subject) -> Option<&Identity> {
         self.document.subjects.get(subject)?.target.as_ref()
     }
+}
+
+fn grant_caps(
+    Definition { approval: defaults, scenarios, tools, .. }: &Definition,
+) -> BTreeMap<Subject, GrantCap> {
+    let scenarios =
+        scenarios.iter().map(|it| (Subject::Scenario(it.adapter.scenario().into()), &it.approval));
+    let tools = tools.iter().map(|it| (Subject::Tool(it.name.clone()), &it.approval));
+    let cap =
+        |(subject, own): (Subject, &Approval)| Some((subject, own.grants.or(defaults.grants)??));
+    scenarios.chain(tools).filter_map(cap).collect()
 }

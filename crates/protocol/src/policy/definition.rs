@@ -7,13 +7,15 @@ use std::{
     sync::Arc,
 };
 
-use pawl_control::{Adapter, Assessment};
+use pawl_control::{Adapter, Assessment, FieldChange, Ruling, Values};
 use pawl_receipts::Digest;
 use serde_json::{Value, json};
 
 use super::{
     access::Access,
+    budget::Budget,
     document::{Identity, Terms},
+    question::CallQuestion,
     quorum::Quorums,
     terms::{Approval, DAY_MS, Limits, MAX_OPEN, millis},
 };
@@ -38,6 +40,7 @@ pub struct Definition {
     pub approval: Approval,
     pub scenarios: Vec<ScenarioRules>,
     pub tools: Vec<ToolRules>,
+    pub budgets: Vec<Budget>,
     pub limits: Limits,
     pub settings: BTreeMap<String, Digest>,
     pub access: Option<Access>,
@@ -53,6 +56,24 @@ pub struct ScenarioRules {
     pub target: Option<Identity>,
     pub target_takes_several: bool,
     pub approval: Approval,
+    pub judge: Option<ChangeJudge>,
+}
+
+type Judge = dyn Fn(&[FieldChange], &Values, i64) -> Ruling + Send + Sync;
+
+/// Rules that have the last word on a change which its adapter allows.
+#[derive(Clone)]
+pub struct ChangeJudge {
+    /// Their ruling on changes to the present values, at a time.
+    pub judge: Arc<Judge>,
+    /// Whether they read that time.
+    pub is_timed: bool,
+}
+
+impl fmt::Debug for ChangeJudge {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ChangeJudge").finish_non_exhaustive()
+    }
 }
 
 /// A `Tool`, less its executor.
@@ -63,7 +84,11 @@ pub struct ToolRules {
     pub target: Identity,
     pub approval: Approval,
     pub revision: String,
-    pub policy: Arc<dyn Fn(&CallQuestion<'_>) -> Assessment + Send + Sync>,
+    pub policy: Arc<dyn Fn(&CallQuestion<'_>) -> Ruling + Send + Sync>,
+    pub is_timed: bool,
+    pub may_pass: bool,
+    /// The agent's name for it, and its upstream's.
+    pub aliases: Option<(String, String)>,
     pub turns: Option<String>,
     pub preview: Option<Previewing>,
 }
@@ -89,24 +114,11 @@ impl fmt::Debug for Previewing {
     }
 }
 
-/// The call that a tool's policy is asked to assess.
-#[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct CallQuestion<'a> {
-    /// The tool's name.
-    pub tool: &'a str,
-    /// The arguments: an object.
-    pub arguments: &'a Value,
-    /// The agent's name.
-    pub agent: &'a str,
-}
-
 impl ToolRules {
-    pub(crate) fn assess(&self, agent: &str, arguments: &Value) -> Answer<Assessment> {
-        let question = CallQuestion { tool: &self.name, arguments, agent };
-        catch_unwind(AssertUnwindSafe(|| (self.policy)(&question)))
+    pub(crate) fn judge(&self, question: &CallQuestion<'_>) -> Answer<Ruling> {
+        catch_unwind(AssertUnwindSafe(|| (self.policy)(question)))
             .ok()
-            .filter(Assessment::is_well_formed)
+            .filter(|ruling| ruling.assessment.is_well_formed())
             .ok_or_else(|| pawl_control::Refusal::PolicyEvaluationFailed.into())
     }
 
@@ -163,7 +175,9 @@ pub(super) fn check(definition: &Definition) -> Result<Subjects, PolicyError> {
         faults: Vec::new(),
     };
     check.gate();
-    for ScenarioRules { adapter, target, target_takes_several, approval } in &definition.scenarios {
+    for ScenarioRules { adapter, target, target_takes_several, approval, .. } in
+        &definition.scenarios
+    {
         let subject = Subject::Scenario(adapter.scenario().into());
         if adapter.is_together() && target.is_some() && !target_takes_several {
             let fault = "its fields move together, but its target takes one at a time; say that it takes several with Target::together";
@@ -177,10 +191,28 @@ pub(super) fn check(definition: &Definition) -> Result<Subjects, PolicyError> {
     for tool @ ToolRules { name, target, approval, .. } in &definition.tools {
         check.subject(Subject::Tool(name.clone()), tool.fingerprint(), Some(target), approval);
     }
+    check.budgets();
     match check.faults.is_empty() {
         true => Ok((check.subjects, check.quorums)),
         false => Err(PolicyError(check.faults)),
     }
+}
+
+/// The tool that agents know by `name`, or else that the gate does, or else all of that upstream's.
+pub(super) fn tools_named<'a>(
+    tools: impl Iterator<Item = &'a ToolRules> + Clone,
+    name: &str,
+) -> Vec<Subject> {
+    let ways: [fn(&ToolRules) -> Option<&String>; 3] = [
+        |tool| tool.aliases.as_ref().map(|(offered, _)| offered),
+        |tool| Some(&tool.name),
+        |tool| tool.aliases.as_ref().map(|(_, upstream)| upstream),
+    ];
+    let found = ways.into_iter().map(|way| {
+        let named = tools.clone().filter(|tool| way(tool).is_some_and(|it| it == name));
+        Vec::from_iter(named.map(|tool| Subject::Tool(tool.name.clone())))
+    });
+    found.into_iter().find(|subjects| !subjects.is_empty()).unwrap_or_default()
 }
 
 struct Check<'a> {
@@ -225,6 +257,31 @@ impl Check<'_> {
             self.fault(&Subject::Gate, "a policy has at most 20,000 scenarios and tools; split it");
         }
         self.subject(Subject::Gate, Value::Null, None, &Approval::new());
+    }
+
+    fn budgets(&mut self) {
+        let mut names = BTreeSet::new();
+        for Budget { name, tools, limit, window_ms, .. } in &self.definition.budgets {
+            let mut fault = |fault: String| {
+                self.fault(&Subject::Gate, format!("the budget {name:.128} {fault}"))
+            };
+            if check_name(name).is_err() || !names.insert(name) {
+                fault("needs a name of its own, of letters, digits and ._:@+-".into());
+            }
+            if limit.is_none() || !(1..=366 * DAY_MS).contains(window_ms) || tools.is_empty() {
+                fault("needs a tool, a limit from 0 to 2^53, and a window of up to a year".into());
+            }
+        }
+        for Budget { name, tools, .. } in &self.definition.budgets {
+            for tool in
+                tools.iter().filter(|it| tools_named(self.definition.tools.iter(), it).is_empty())
+            {
+                let fault = format!(
+                    "the budget {name:.128} names {tool:.128}, which is no gated tool; name it as the agent does"
+                );
+                self.fault(&Subject::Gate, fault);
+            }
+        }
     }
 
     fn subject(

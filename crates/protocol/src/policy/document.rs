@@ -40,7 +40,9 @@ impl Document {
 
     /// The key of `approver`, if they count for `subject`.
     pub(crate) fn key_for(&self, subject: &Subject, approver: &str) -> Option<&str> {
-        let counts = self.terms(subject)?.approvers.contains(approver);
+        // A grant's statement names those who count for all of its subjects.
+        let counts =
+            *subject == Subject::Grants || self.terms(subject)?.approvers.contains(approver);
         self.approvers.get(approver).filter(|_| counts).map(String::as_str)
     }
 }

@@ -13,6 +13,14 @@ pub struct Approval {
     pub(super) quorum: BTreeMap<Risk, u32>,
     pub(super) approvers: Option<Vec<String>>,
     pub(super) reached: Option<Risk>,
+    pub(super) grants: Option<Option<GrantCap>>,
+}
+
+/// The most that a grant may be.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub(crate) struct GrantCap {
+    pub(crate) longest_ms: i64,
+    pub(crate) risk: Risk,
 }
 
 impl Approval {
@@ -37,6 +45,16 @@ impl Approval {
     #[doc(hidden)]
     pub fn reaching(self, risk: Risk) -> Self {
         Self { reached: self.reached.max(Some(risk)), ..self }
+    }
+
+    /// Lets approvers make grants, of up to this length and risk. There are none unless this is said.
+    pub fn grants(self, longest: Duration, risk: Risk) -> Self {
+        Self { grants: Some(Some(GrantCap { longest_ms: millis(longest), risk })), ..self }
+    }
+
+    /// Allows no grant, whatever the policy's own terms say.
+    pub fn no_grants(self) -> Self {
+        Self { grants: Some(None), ..self }
     }
 
     /// Only these approvers count.

@@ -2,12 +2,14 @@
 //!
 //! Names, values and lines are others' text, as it came: show it through [`pieces`].
 
+mod allowance;
 mod diff;
 mod pieces;
 mod row;
 mod sheet;
 mod words;
 
+pub use allowance::{budget_left, grant, grant_left};
 pub use diff::{Passage, Run, Side};
 pub use pieces::{Piece, Reading, pieces};
 pub use row::Gists;

@@ -5,7 +5,10 @@ use std::collections::HashMap;
 use pawl_control::FieldChange;
 use serde_json::Value;
 
-use super::sheet::{is_short, name};
+use super::{
+    allowance::subjects,
+    sheet::{is_short, name},
+};
 use crate::model::{Kind, Request, Subject, outline::MAX_CHARACTERS};
 
 /// The characters of one value, and of the whole line.
@@ -63,6 +66,15 @@ impl<'a> Gists<'a> {
             (Kind::Call, _) => self.call(request),
             (Kind::Resolve, Some(true)) => format!("attest that {about} happened"),
             (Kind::Resolve, _) => format!("attest that {about} did not happen"),
+            (Kind::Grant, _) => statement.grant.as_deref().map_or_else(String::new, |scope| {
+                let condition = content.condition.as_ref().map(|it| format!(" if {it}"));
+                format!(
+                    "{} may use {}{}",
+                    scope.agent,
+                    subjects(scope),
+                    condition.unwrap_or_default()
+                )
+            }),
             (Kind::Thaw, _) => "let dispatch resume".into(),
             (kind, _) => format!("{} {changes}", kind.as_str()),
         };

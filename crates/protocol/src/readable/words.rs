@@ -12,6 +12,7 @@ pub fn title(statement: &Statement) -> String {
         Kind::Resolve => format!("Resolve an effect of {name}"),
         Kind::Adopt => format!("Adopt what the target of {name} holds"),
         Kind::Thaw => "Thaw the gate".into(),
+        Kind::Grant => format!("Grant for {}", statement.grant.as_ref().map_or("", |it| &it.agent)),
     }
 }
 
@@ -29,6 +30,7 @@ pub fn span(ms: i64) -> String {
 pub fn progress(request: &Request, now_ms: i64) -> String {
     let tally = match (request.approvals.len(), request.statement.quorum) {
         _ if request.status == Status::Denied => return "by policy".into(),
+        _ if request.grant.is_some() => "under a grant".into(),
         (_, 0) => "under a standing approval".into(),
         (count, 1) => format!("{count} of 1 approval"),
         (count, quorum) => format!("{count} of {quorum} approvals"),
@@ -56,6 +58,12 @@ pub fn standing(request: &Request) -> &'static str {
         (Status::Approved, _) => "It has been sent, and has no outcome yet.",
         (Status::Done, _) if request.timeline.iter().any(|it| it.what == "rolled_back") => {
             "It happened, and was rolled back since."
+        }
+        (Status::Done, _) if request.statement.kind == Kind::Grant => {
+            "It was granted, and covers requests until its time or its uses run out, or its terms change."
+        }
+        (Status::Cancelled, _) if request.statement.kind == Kind::Grant => {
+            "It was called off, and covers nothing more."
         }
         (Status::Done, _) if happened == Some(true) => "Approvers attest that the effect happened.",
         (Status::Done, _) if happened == Some(false) => {
@@ -100,6 +108,7 @@ pub fn moment(moment: &Moment) -> (String, &'static str) {
 pub fn deciders(request: &Request) -> Option<String> {
     let approved = (!request.approvals.is_empty())
         .then(|| format!("approved by {}", request.approvals.join(", ")));
+    let approved = approved.or_else(|| request.grant.as_ref().map(|id| format!("covered by {id}")));
     let stopped = request.timeline.iter().filter_map(Moment::vote).filter_map(|(act, name)| {
         let verb = match act {
             Act::Reject => "rejected",

@@ -1,17 +1,22 @@
 //! What is particular to proposing a call: its verdict, its preview, and what is kept of it.
 
+use std::borrow::Cow;
+
 use pawl_control::Assessment;
 use serde_json::Value;
 
+use super::plan::Step;
 use crate::{
+    access,
     format::{Feature, keys},
     lapse,
     model::{
-        CheckedIntent, Content, Preview, PreviewAnswer, PreviewCall, RequestId, Status,
+        Agent, CheckedIntent, Content, Preview, PreviewAnswer, PreviewCall, RequestId, Status,
+        Subject,
         arguments::canonical_arguments,
         id::unknown,
         order,
-        outline::{LARGE, shorten},
+        outline::{CUT_NOTE, LARGE, shorten},
         preview::MAX_ANSWER,
     },
     policy::{CallQuestion, Previewing, ToolRules},
@@ -20,6 +25,7 @@ use crate::{
     refusal::clip,
     state::{Ending, Peers},
     transaction::{Lapse, Stop, Tx, refuse},
+    verdict::{self, Verdict},
 };
 
 /// A preview that was just taken.
@@ -38,26 +44,42 @@ pub(super) fn assess(
     is_lane_free: bool,
     previewed: Option<&Previewed>,
     content: &mut Content,
-) -> Result<Result<Assessment, PreviewCall>, Stop> {
-    let (tool, agent) = (rules(tx)?, checked.agent.name());
-    let mut assessment = tool.assess(agent, arguments)?;
-    if assessment.allowed() && !is_lane_free {
+) -> Result<Result<Verdict, PreviewCall>, Stop> {
+    let tool = rules(tx)?;
+    let question = CallQuestion {
+        tool: &tool.name,
+        arguments,
+        agent: checked.agent.name(),
+        now_ms: tx.now_ms(),
+    };
+    let (mut verdict, _) = verdict::on_call(tx, &question, tool.judge(&question)?)?;
+    if verdict.assessment.allowed() && !is_lane_free && !verdict.is_repeatable {
         let message = "the same call is in flight or its outcome is unknown, and it is never repeated on a guess; wait until that ends";
         return refuse(Reason::Blocked, message);
     }
-    if let Some(previewing) = tool.preview.as_ref().filter(|_| assessment.allowed()) {
-        let (call, verdict) =
-            plan(previewing, &CallQuestion { tool: &tool.name, arguments, agent })?;
-        if !verdict.allowed() {
-            assessment =
-                verdict.with_reason(format!("That holds for its preview, {:.128}.", call.tool));
+    if let Some(previewing) = tool.preview.as_ref().filter(|_| verdict.assessment.allowed()) {
+        let (call, assessment) = plan(previewing, &question)?;
+        if !assessment.allowed() {
+            verdict.assessment =
+                assessment.with_reason(format!("That holds for its preview, {:.128}.", call.tool));
         } else if let Some((_, answer)) = previewed.filter(|(taken, _)| *taken == call) {
             content.preview = Some(Box::new(preview(previewing, call, answer)?));
         } else {
             return Ok(Err(call));
         }
     }
-    keep_arguments(tx, checked, arguments, assessment, content).map(Ok)
+    verdict.assessment = keep_arguments(tx, checked, arguments, verdict.assessment, content)?;
+    Ok(Ok(verdict))
+}
+
+/// Whether a rule lets this call of a gated tool through with no request.
+pub fn passes<'a>(agent: &'a Agent, tool: &'a Subject, arguments: &'a Value) -> Step<'a, bool> {
+    Step::on(Cow::Borrowed(tool), move |tx| {
+        access::require(tx, &agent.0)?;
+        let question =
+            CallQuestion { tool: tool.name(), arguments, agent: agent.name(), now_ms: tx.now_ms() };
+        Ok(tx.policy()?.may_pass(tool) && rules(tx)?.judge(&question)?.passes)
+    })
 }
 
 fn plan(
@@ -132,7 +154,7 @@ fn keep_arguments(
     let CheckedIntent { agent, intent, size, .. } = *checked;
     if size > LARGE && !assessment.allowed() {
         content.set_arguments(shorten(arguments, &intent.secrets));
-        let note = format!("Only the start of its {size} bytes of arguments is kept.");
+        let note = format!("{CUT_NOTE} {size} bytes of arguments is kept.");
         return Ok(assessment.with_reason(note));
     }
     let size = size + content.preview.as_ref().map_or(0, |preview| preview.answer.len());

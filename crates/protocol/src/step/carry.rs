@@ -6,12 +6,12 @@ use super::report;
 use crate::{
     authority::{self, Authority, Lack, Proofs},
     format::{journal::Event, keys::ACTIVE},
-    lane, lifecycle,
+    grant, lane, lifecycle,
     model::{Content, Kind},
     reason::Reason,
     state::{Ending, Record, State},
-    transaction::{Command, Stop, Tx, refuse},
-    values,
+    transaction::{Command, Lapse, Stop, Tx, refuse},
+    values, verdict,
     workflow::Workflow,
 };
 
@@ -23,7 +23,7 @@ pub(super) fn authority(
 ) -> Result<Option<Authority>, Stop> {
     match authority::find(tx, record, content, Proofs::AsStored)? {
         Ok(authority) => Ok(Some(authority)),
-        Err(Lack::Approvals) => Ok(None),
+        Err(Lack::Approvals | Lack::Grant) => Ok(None),
         Err(Lack::Content) => refuse(
             Reason::ContentChanged,
             "the stored request is not the one that was signed; cancel it, and check the store",
@@ -39,6 +39,13 @@ pub(super) fn out(
     authority: &Authority,
     fresh: Option<Change>,
 ) -> Result<(), Stop> {
+    let stricter = match verdict::by_now(tx, &record.statement, content)? {
+        None => verdict::spend(tx, record, content)?,
+        stricter => stricter,
+    };
+    if let Some(ending) = stricter {
+        return Err(Stop::Lapsed(record.id().clone(), Lapse::Over(ending).into()));
+    }
     lifecycle::announce_approval(tx, record);
     let kind = record.statement.kind;
     match kind {
@@ -47,6 +54,7 @@ pub(super) fn out(
         Kind::Rollback => values::undo(tx, record, &content.changes)?,
         Kind::Adopt => values::adopt(tx, record, &content.changes)?,
         Kind::Resolve => report::attest(tx, record, content.happened == Some(true))?,
+        Kind::Grant => grant::begin(tx, record, content)?,
         Kind::Thaw => {
             throw_switch(tx, false);
             tx.commands.push(Command::Dispatch);

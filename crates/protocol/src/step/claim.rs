@@ -21,7 +21,7 @@ use crate::{
     state::{Attempt, Ending, Record, State},
     transaction::{Lapse, Stop, Tx, refuse},
     turn::{self, Queue},
-    values,
+    values, verdict,
     writes::Write,
 };
 
@@ -201,7 +201,7 @@ fn claim(
         // The entry may have been leased just before the freeze. It must be due at the thaw.
         return put_off(tx, record, 0, None);
     }
-    if tx.lane(record.call)?.unfinished.len() > 1 {
+    if !record.is_repeatable && tx.lane(record.call)?.unfinished.len() > 1 {
         return put_off(tx, record, 1_000, Some("a reopened effect comes first"));
     }
     let claims = match turn::ask(tx, &record, worker.is_impatient)? {
@@ -239,6 +239,11 @@ fn claim(
         Ok(authority) => authority,
         Err(lack) => return give_up(tx, record, stale_for(lack)),
     };
+    if let Some(content) = &content
+        && let Some(ending) = verdict::by_now(tx, &record.statement, content)?
+    {
+        return give_up(tx, record, ending);
+    }
     if content.as_ref().is_some_and(|content| !content.is_in_order()) {
         let message = "this program would send the call's keys in another order than was signed; build it with serde_json's preserve_order";
         return refuse(Reason::TargetNotReady, message);
@@ -272,6 +277,7 @@ fn drift(effect: &Effect, observed: Option<&Values>, worker: &Worker<'_>) -> Opt
 
 fn stale_for(lack: Lack) -> Ending {
     let (reason, why) = match lack {
+        Lack::Grant => return lapse::grant_ended(),
         Lack::Content => {
             (Reason::ContentChanged, "the stored request is not the one that was signed")
         }
@@ -297,7 +303,7 @@ fn begin_attempt(
     };
     let machine = &tx.context.process.machine;
     let is_local = tx.policy()?.target(tx.subject).is_some_and(|target| target.local);
-    tx.writes.deadline_ms = Some(record.statement.expires_at.unix_ms());
+    tx.writes.deadline_ms = Some(record.deadline().unix_ms());
     record.state = State::InFlight { workflow, until: now + tx.lease_ms() };
     record.history.attempts.push(Attempt::default());
     record.history.machine = is_local.then(|| machine.clone());
@@ -338,7 +344,10 @@ fn effect(tx: &Tx<'_>, record: &Record, content: Option<Content>, attempt: u32) 
     Effect {
         id: record.id().clone(),
         attempt,
-        approvers: record.approvers(),
+        approvers: record
+            .cover
+            .as_ref()
+            .map_or_else(|| record.approvers(), |it| it.signers.clone()),
         changes,
         desired,
         arguments,

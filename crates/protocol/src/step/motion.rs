@@ -1,12 +1,12 @@
-//! An approver's own request: a rollback, a resolve, an adopt or a thaw.
+//! An approver's own request: a rollback, a resolve, an adopt, a thaw or a grant.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use pawl_control::{Assessment, FieldChange, Risk, Values};
 use pawl_receipts::Digest;
 use serde_json::json;
 
-use super::{plan::Step, vote};
+use super::{granting, plan::Step, vote};
 use crate::{
     context::Random,
     format::keys,
@@ -135,7 +135,17 @@ fn word(
         return refuse(Reason::NotAnApprover, "the active policy has no approver of that name");
     }
     let mut content = Content::new(salt.into(), rationale);
+    let mut granted = None;
     let (kind, about, assessment) = match motion {
+        Motion::Grant(wish) => {
+            content.condition.clone_from(&wish.when);
+            let risk = granted.insert(granting::terms(tx, wish, created_ms)?).risk;
+            (
+                Kind::Grant,
+                None,
+                Assessment::allow(risk, "A grant has the highest risk that it covers."),
+            )
+        }
         Motion::Rollback { request } => {
             (Kind::Rollback, Some(request), rollback(tx, request, &mut content)?)
         }
@@ -171,13 +181,31 @@ fn word(
         requester: &Requester { name: approver.into(), verified: true },
         assessment: &assessment,
         needs_person: true,
+        approvers: inherited_approvers(tx, about, assessment.risk())?,
         baseline: lapse::baseline(tx, kind, about)?.unwrap_or_default(),
     };
     let mut draft = lifecycle::draft(tx, new, content)?;
+    granted.into_iter().for_each(|terms| terms.apply_to(&mut draft.statement));
     if let Some(denial) = overruled {
         draft.statement.code = denial.code().into();
     }
     Ok(draft)
+}
+
+/// Those whom rules named for a request also decide what is about it, while enough of them are left.
+fn inherited_approvers(
+    tx: &Tx<'_>,
+    about: Option<&RequestId>,
+    risk: Risk,
+) -> Result<Option<BTreeSet<String>>, Stop> {
+    let Some(mut names) =
+        about.map(|id| tx.stored(id)).transpose()?.and_then(|it| it.statement.approvers)
+    else {
+        return Ok(None);
+    };
+    let policy = tx.policy()?;
+    names.retain(|name| policy.may_approve(name, tx.subject));
+    Ok((names.len() >= policy.quorum(tx.subject, risk).max(1) as usize).then_some(names))
 }
 
 /// What the rules have against these changes. Approvers may overrule that, but not unawares.
@@ -240,6 +268,12 @@ fn adopt(tx: &Tx<'_>, observed: Option<&Values>) -> Result<Vec<FieldChange>, Sto
 }
 
 fn open_key(Draft { statement, content }: &Draft) -> String {
-    let thing = json!([statement.kind, statement.about, content.happened, content.changes]);
+    let thing = match &statement.grant {
+        Some(it) => {
+            let length_ms = it.until.unix_ms() - statement.created_at.unix_ms();
+            json!([it.agent, it.subjects, it.uses, length_ms, statement.risk, content.condition])
+        }
+        None => json!([statement.kind, statement.about, content.happened, content.changes]),
+    };
     format!("{}{}", keys::open_prefix(None), Digest::of_json(&thing))
 }

@@ -11,7 +11,7 @@ use crate::{
     reason::Reason,
     refusal::{Answer, Refusal},
     state::Record,
-    transaction::{Stop, Tx, refuse},
+    transaction::{Lapse, Stop, Tx, refuse},
     values,
 };
 
@@ -65,6 +65,15 @@ pub fn foresee<'a>(
             ) {
                 Ok(()) => {}
                 Err(Stop::Halt(Halt::Refused(refusal))) => foreseen.refusals.push((act, refusal)),
+                // That holds only if they approve now, so it is not stored.
+                Err(Stop::Lapsed(lapsed, lapse)) if lapsed == *id => {
+                    let Lapse::Over(ending) = *lapse else {
+                        return Err(Stop::Lapsed(lapsed, lapse));
+                    };
+                    foreseen
+                        .refusals
+                        .push((act, Reason::Stale.because(ending.detail.unwrap_or_default())));
+                }
                 Err(stop) => return Err(stop),
             }
         }

@@ -77,6 +77,14 @@ impl<'a, T> Step<'a, T> {
         self
     }
 
+    pub(super) fn reading_anywhere(
+        mut self,
+        records: impl Iterator<Item = (String, String)>,
+    ) -> Self {
+        self.elsewhere.extend(records);
+        self
+    }
+
     pub(super) fn showing(self, id: &'a RequestId) -> Self {
         Self { shown: Some(id), ..self }
     }

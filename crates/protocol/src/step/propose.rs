@@ -18,6 +18,7 @@ use crate::{
         journal::Event,
         keys::{self, HEAD},
     },
+    grant::{self, Ask},
     lane, lapse,
     lifecycle::{self, NewRequest},
     model::{
@@ -27,9 +28,10 @@ use crate::{
     quota,
     reason::Reason,
     repeat, session, show,
-    state::{Ending, State},
+    state::{Cover, Ending, State},
     transaction::{Lapse, Stop, Tx, get, refuse},
     values,
+    verdict::{self, Verdict},
 };
 
 /// A proposal, and what the process knows beside it.
@@ -43,6 +45,8 @@ pub struct Proposing<'a> {
     pub has_session: bool,
     /// At least this many of the agent's requests have ended, by a recent count.
     pub ended: u64,
+    /// Whether the policy allows grants, whose records are then read at once.
+    pub may_be_granted: bool,
     /// The preview that it was told to take.
     pub previewed: Option<&'a Previewed>,
 }
@@ -96,6 +100,9 @@ pub fn propose(input: Proposing<'_>) -> Step<'_, Taken> {
         .reading([open].into_iter().chain(input.checked.call().map(keys::lane)))
         .reading(held::key(input.checked))
         .reading_in(&agent_stream, [HEAD.into()].into_iter().chain(binding))
+        .reading_anywhere(
+            input.may_be_granted.then(|| grant::reads(agent.name())).into_iter().flatten(),
+        )
         .writing("propose")
 }
 
@@ -234,19 +241,36 @@ fn make(
     let call = checked.call();
     let is_lane_free = lane::unfinished(tx, call)?.is_empty();
     let mut content = Content::new(random.salt.clone(), &intent.rationale);
-    let (kind, assessment, change) = match &intent.what {
+    let (kind, mut verdict, change) = match &intent.what {
         What::Change(wanted) => {
             let (assessment, change) = assess_change(tx, &id, wanted, &mut content)?;
-            (Kind::Change, assessment, change)
+            let (policy, present) = (tx.policy()?, values::desired(tx));
+            let verdict = verdict::on_change(
+                policy,
+                tx.subject,
+                agent.name(),
+                &content.changes,
+                &present,
+                assessment,
+                tx.now_ms(),
+            );
+            (Kind::Change, verdict, change)
         }
         What::Call(arguments) => {
             match call::assess(tx, checked, arguments, is_lane_free, previewed, &mut content)? {
-                Ok(assessment) => (Kind::Call, assessment, None),
+                Ok(verdict) => (Kind::Call, verdict, None),
                 Err(preview) => return Ok(Err(preview)),
             }
         }
     };
-    let repeats = repeat::recent(tx, call, tx.now)?.map(|repeat| repeat.request.to_string());
+    let repeats = repeat::recent(tx, call, tx.now)?.filter(|_| !verdict.is_repeatable);
+    let repeats = repeats.map(|repeat| repeat.request.to_string());
+    let cover = if repeats.is_none() {
+        seek_grant(tx, agent.name(), &mut verdict, &content)?
+    } else {
+        None
+    };
+    let Verdict { assessment, approvers, is_repeatable, .. } = &verdict;
     let session = has_session.then_some(&*tx.context.process.id);
     let bound = intent.bound.as_deref();
     let new = NewRequest {
@@ -254,10 +278,11 @@ fn make(
         nonce: Nonce { random: &random.nonce, repeats: repeats.as_deref(), session, bound }.join(),
         created_ms: tx.now_ms(),
         kind,
-        needs_person: repeats.is_some(),
+        needs_person: repeats.is_some() || verdict.needs_person(),
+        approvers: approvers.clone(),
         about: None,
         requester: &agent.0,
-        assessment: &assessment,
+        assessment,
         baseline: values::version(tx),
     };
     let draft = lifecycle::draft(tx, new, content)?;
@@ -272,6 +297,15 @@ fn make(
     if kind == Kind::Call {
         record.peers = call::peers(tx, &content)?;
     }
+    if *is_repeatable {
+        record.is_repeatable = true;
+        tx.mark(Feature::Ruling);
+    }
+    if let Some(Cover { grant, .. }) = &cover {
+        record.note(tx.now, "covered", Some(&grant.to_string()));
+        tx.events.push(Event::Covered { request: record.id().clone(), grant: grant.clone() });
+    }
+    record.cover = cover;
     if let Some(interface) = &intent.interface {
         tx.put(keys::interface(record.id()), interface);
         if tx.head.interface.is_some_and(|declared| declared != *interface) {
@@ -280,12 +314,37 @@ fn make(
     }
     match carry::authority(tx, &record, Some(&content))? {
         Some(authority) => {
-            lane::require_free(tx, call)?;
+            lane::require_free_for(tx, &record)?;
             carry::out(tx, &mut record, &content, &authority, change)?;
         }
         None => lifecycle::move_to(tx, &mut record, State::Pending),
     }
     lifecycle::conclude(tx, record, Some(content)).map(Ok)
+}
+
+/// The grant that covers what would otherwise wait for people. If none does, the verdict says why.
+fn seek_grant(
+    tx: &mut Tx<'_>,
+    agent: &str,
+    verdict: &mut Verdict,
+    content: &Content,
+) -> Result<Option<Cover>, Stop> {
+    let (policy, risk) = (tx.policy()?, verdict.assessment.risk());
+    let would_wait = verdict.needs_person() || policy.quorum(tx.subject, risk) > 0;
+    if !verdict.assessment.allowed()
+        || !would_wait
+        || verdict.is_over
+        || policy.grant_cap(tx.subject).is_none()
+    {
+        return Ok(None);
+    }
+    match grant::cover(tx, &Ask { agent, risk, approvers: verdict.approvers.as_ref(), content })? {
+        Ok(cover) => Ok(Some(cover)),
+        Err(why) => {
+            verdict.assessment = verdict.assessment.clone().with_reason(why);
+            Ok(None)
+        }
+    }
 }
 
 /// Puts the change to the engine, and into the content. It gives the engine's record of one that is allowed.

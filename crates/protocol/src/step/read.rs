@@ -10,7 +10,7 @@ use super::plan::Step;
 use crate::{
     bulk::Bulk,
     format::{journal::Event, keys},
-    lane, lapse, lifecycle,
+    grant, lane, lapse, lifecycle,
     model::{
         Agent, Request, RequestId, SignedVote, Subject,
         id::{not_found, unknown},
@@ -93,6 +93,12 @@ pub fn erase(id: &RequestId) -> Step<'_, Request> {
     Step::about(id, move |tx| {
         tx.policy()?;
         let mut record = lapse::current(tx, id)?;
+        if grant::is_running(tx, &record.statement)? {
+            return refuse(
+                Reason::StillOpen,
+                format!("{id} is a grant that is running; cancel it first"),
+            );
+        }
         let status = record.status();
         let Some(ending) = record.state.ending_mut() else {
             let message = format!("{id} is {status}; only a request that has ended can be erased");

@@ -229,7 +229,7 @@ fn try_again(tx: &mut Tx<'_>, record: &mut Record, detail: &str) -> Result<(), S
         if record.status() == Status::Unknown {
             lifecycle::announce_approval(tx, record);
         }
-        let ms_left = record.statement.expires_at.unix_ms() - now;
+        let ms_left = record.deadline().unix_ms() - now;
         let due = now + retry_pause(record.attempts(), attempts_left, ms_left);
         record.state = State::Ready { workflow, due, put_off: Some(detail.into()) };
         return Ok(());

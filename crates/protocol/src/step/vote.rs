@@ -8,7 +8,7 @@ use super::{carry, plan::Step};
 use crate::{
     authority,
     format::{Feature, Freeze, Frozen, journal::Event, keys},
-    lane, lapse, lifecycle,
+    grant, lane, lapse, lifecycle,
     model::{
         Act, Batch, Content, Kind, Request, RequestId, SignedVote, Status, Subject,
         statement::Nonce,
@@ -107,6 +107,17 @@ pub(super) fn weigh(
             authority::may_decide(&*tx.document()?, &record.statement, approver)?;
             lifecycle::end(tx, record, ending(Status::Rejected, Reason::Rejected))
         }
+        Act::Revoke | Act::Cancel if grant::is_running(tx, &record.statement)? => {
+            if vote.act == Act::Revoke && !record.approvers().contains(approver) {
+                return refuse(
+                    Reason::NotApproved,
+                    format!("{approver} did not sign this grant; cancel it instead"),
+                );
+            }
+            grant::curtail(tx, &record.statement)?;
+            let reason = if vote.act == Act::Revoke { Reason::Revoked } else { Reason::Cancelled };
+            lifecycle::end(tx, record, ending(Status::Cancelled, reason))
+        }
         Act::Revoke => revoke(tx, record, approver, ending(Status::Cancelled, Reason::Revoked)),
         Act::Cancel => lifecycle::cancel(tx, record, ending(Status::Cancelled, Reason::Cancelled)),
         Act::Freeze => {
@@ -163,7 +174,7 @@ fn approve(
     let has_revoked = record.revoked.contains(approver);
     authority::may_approve(document, &record.statement, approver, has_approved, has_revoked)?;
     if !matches!(record.statement.kind, Kind::Resolve | Kind::Thaw) {
-        lane::require_free(tx, record.call)?;
+        lane::require_free_for(tx, record)?;
     }
     record.approvals.push(approval);
     tx.writes.deadline_ms = Some(record.statement.expires_at.unix_ms());

@@ -94,6 +94,11 @@ impl<'a> Evaluator<'a> {
                 operations::search(*search, &text, &wanted, &mut self.matchers, &mut self.budget)
                     .map(Value::Bool)
             }
+            Node::Guard(guard, operands) => {
+                let operands =
+                    operands.iter().map(|it| self.value(it)).collect::<Outcome<Vec<_>>>()?;
+                operations::guard(*guard, &operands, &mut self.budget).map(Value::Bool)
+            }
             Node::Each(body, range) => match self.value(range)? {
                 Value::List(list) => self.each(body, list.items(), list.len()),
                 Value::Map(map) => self.each(body, map.entries().map(|(key, _)| key), map.len()),

@@ -3,6 +3,7 @@
 use super::{Arithmetic, Number, Value, cannot_take};
 use crate::{
     budget::{Budget, Outcome, fail},
+    guard::{Guard, path, shell, sql},
     pattern::Matchers,
     tree::{Conversion, Function, Operator, Search},
 };
@@ -115,6 +116,32 @@ pub(super) fn search(
             budget.spend(2 + text.len() / 4 + wanted.len() / 2)?;
             Ok(text.contains(&**wanted))
         }
+    }
+}
+
+pub(super) fn guard(guard: Guard, operands: &[Value<'_>], budget: &mut Budget) -> Outcome<bool> {
+    match (guard, operands) {
+        (Guard::Under, [Value::Text(path), Value::Text(folder)]) => {
+            path::under(path, folder, budget)
+        }
+        (Guard::Glob, [Value::Text(path), Value::Text(pattern)]) => {
+            path::glob(path, pattern, budget)
+        }
+        (Guard::SqlReads, [Value::Text(text)]) => sql::reads(text, budget),
+        (Guard::RunsOnly, [Value::Text(line), Value::List(allowed)]) => {
+            let mut commands = room_for(allowed.len(), budget)?;
+            for command in allowed.items() {
+                let Value::Text(command) = command else {
+                    return cannot_take("runs_only", &[command.type_name()]);
+                };
+                commands.push(command);
+            }
+            shell::runs_only(line, commands.iter().map(|command| &**command), budget)
+        }
+        _ => cannot_take(
+            Function::Guard(guard).name(),
+            &Vec::from_iter(operands.iter().map(Value::type_name)),
+        ),
     }
 }
 

@@ -86,16 +86,17 @@ impl Access {
             let shared = Arc::new(gateway.clone());
             for (tool, risk) in &gateway.tools {
                 let Some(risk) = *risk else { continue };
-                let (rules, own_name) = (shared.clone(), tool.clone());
                 let mut gated =
                     Tool::new(gateway.full_name(tool), risk, gateway.upstream.tool(tool))
-                        .approval(gateway.approval.clone());
+                        .approval(gateway.approval.clone())
+                        .known_as(gateway.offered_name(tool), gateway.name.clone());
                 if !gateway.previews.is_empty() {
                     gated = gated.taking_turns(&gateway.name, shared.previewing(tool));
                 }
-                policy = policy.tool(gated.policy(gateway.revision(risk), move |call| {
-                    rules.assess(&own_name, call.arguments, call.agent, risk)
-                }));
+                policy = policy.tool(match &gateway.rules {
+                    Some(rules) => gated.rules(rules.clone(), tool, risk),
+                    None => gated.policy(gateway.revision(risk), move |_| Gateway::unruled(risk)),
+                });
             }
             // A policy that has none of these keeps the digest that it has without them.
             if !gateway.relayed.is_empty() || gateway.prefix != gateway.full_name("") {

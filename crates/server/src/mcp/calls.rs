@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use pawl_control::{Digest, Risk};
-use pawl_gate::Intent;
+use pawl_control::Digest;
+use pawl_gate::{Intent, Subject};
 use pawl_protocol::reason::Reason;
 use pawl_targets::{Caller, Unanswered};
 use rmcp::{
@@ -11,6 +11,7 @@ use rmcp::{
     model::{CallToolResult, ContentBlock},
 };
 use serde_json::{Value, json};
+use tokio::sync::SemaphorePermit;
 
 use super::{
     arguments::Arguments,
@@ -19,6 +20,17 @@ use super::{
     schema::{Schema, has_spelt_values, own_names},
     visit::Visit,
 };
+
+/// A call of a gated tool, once it has been read by its schema.
+struct Call {
+    arguments: Value,
+    rationale: String,
+    request_id: Option<String>,
+    interface: Digest,
+    secrets: Vec<String>,
+    /// A rule lets it through with no request.
+    passes: bool,
+}
 
 impl Gateway {
     pub(super) fn unavailable(&self, cause: &Unanswered) -> Refused {
@@ -56,6 +68,16 @@ impl Visit<'_> {
         if let Some(denial) = self.screen(gateway, tool, &mut arguments).await.transpose() {
             return Ok(denial);
         }
+        self.send_on(gateway, tool, arguments, space).await
+    }
+
+    async fn send_on(
+        &self,
+        gateway: &Gateway,
+        tool: &str,
+        mut arguments: Value,
+        space: impl Send + Sync + 'static,
+    ) -> Result<Reply, ErrorData> {
         let arguments = arguments.as_object_mut().map(std::mem::take).unwrap_or_default();
         let (session, (caller, heard)) = (self.session(gateway), Caller::new(self.agent.name()));
         match self.attend(gateway, heard, session.call(tool, arguments, space, caller)).await? {
@@ -92,7 +114,9 @@ impl Visit<'_> {
         let schema = self.schema(gateway, tool, false).await?;
         let _turn = self.ticket.share.turn.lock().await;
         schema.read(arguments)?;
-        let assessment = gateway.assess(tool, arguments, self.agent.name(), Risk::Low);
+        let is_timed = gateway.rules.as_ref().is_some_and(|rules| rules.is_timed());
+        let now_ms = if is_timed { self.gate.store().now().await? } else { 0 };
+        let assessment = gateway.assess(tool, arguments, self.agent.name(), now_ms);
         if assessment.allowed() {
             return Ok(None);
         }
@@ -101,23 +125,47 @@ impl Visit<'_> {
         Ok(Some(CallToolResult::structured_error(denial)))
     }
 
+    /// With a `place` among the passed calls, a rule may pass it.
     pub(super) async fn gated(
         &self,
         gateway: &Gateway,
         tool: &str,
         mut arguments: Arguments,
-    ) -> Reply {
+        place: Option<SemaphorePermit<'_>>,
+    ) -> Result<Reply, ErrorData> {
+        let call = match self.read_call(gateway, tool, &mut arguments, place.is_some()).await {
+            Ok(call) => call,
+            Err(refused) => return Ok(Err(refused)),
+        };
+        if call.passes {
+            return self.send_on(gateway, tool, call.arguments, arguments.space).await;
+        }
+        drop(place);
+        Ok(self.request(gateway, tool, call, arguments.space).await)
+    }
+
+    async fn read_call(
+        &self,
+        gateway: &Gateway,
+        tool: &str,
+        given: &mut Arguments,
+        may_pass: bool,
+    ) -> Result<Call, Refused> {
         let (schema, interface) = self.current_schema(gateway, tool).await?;
         let [rationale, request_id] = own_names(&schema.json);
-        let rationale = arguments.text(&rationale)?.unwrap_or_default();
-        let request_id = arguments.text(&request_id)?;
-        let Arguments { members, space } = arguments;
-        let mut arguments = Value::Object(members);
-        let secrets = {
-            let _turn = self.ticket.share.turn.lock().await;
-            schema.read(&mut arguments)?;
-            schema.secrets(&arguments)
-        };
+        let rationale = given.text(&rationale)?.unwrap_or_default();
+        let request_id = given.text(&request_id)?;
+        let mut arguments = Value::Object(std::mem::take(&mut given.members));
+        let _turn = self.ticket.share.turn.lock().await;
+        schema.read(&mut arguments)?;
+        let secrets = Vec::from_iter(schema.secrets(&arguments));
+        let subject = Subject::Tool(gateway.full_name(tool));
+        let passes = may_pass && self.gate.passes(self.agent, &subject, &arguments).await??;
+        Ok(Call { arguments, rationale, request_id, interface, secrets, passes })
+    }
+
+    async fn request(&self, gateway: &Gateway, tool: &str, call: Call, space: impl Send) -> Reply {
+        let Call { arguments, rationale, request_id, interface, secrets, .. } = call;
         let mut intent =
             Intent::call(gateway.full_name(tool), arguments).under_interface(interface);
         intent = secrets.into_iter().fold(intent, Intent::secret);
@@ -132,7 +180,7 @@ impl Visit<'_> {
             let number = session.number().await.map_err(|cause| gateway.unavailable(&cause))?;
             intent = intent.bound_to(number);
         }
-        // Under a standing approval, the call may run before the proposal is answered.
+        // Under a standing approval or a grant, the call may run before the proposal is answered.
         let notices = session.notices();
         let proposed = self.ask(intent.because(rationale), request_id).await?;
         drop(space);

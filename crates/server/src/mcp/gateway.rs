@@ -56,7 +56,7 @@ pub struct Gateway {
     pub(super) is_transparent: bool,
     pub(super) prefix: String,
     pub(super) relayed: BTreeSet<Relay>,
-    rules: Option<CallRules>,
+    pub(super) rules: Option<CallRules>,
     pub(super) approval: Approval,
     /// By the gated tool.
     pub(super) previews: BTreeMap<String, Preview>,
@@ -174,17 +174,22 @@ impl Gateway {
         self.rules.as_ref().is_some_and(|rules| rules.concerns(tool))
     }
 
+    /// The verdict on a call that makes no request.
     pub(super) fn assess(
         &self,
         tool: &str,
         arguments: &Value,
         agent: &str,
-        risk: Risk,
+        now_ms: i64,
     ) -> Assessment {
         match &self.rules {
-            Some(rules) => rules.assess(tool, arguments, agent, risk),
-            None => Assessment::allow(risk, "Every call of this tool has this risk."),
+            Some(rules) => rules.judge(tool, arguments, agent, Risk::Low, now_ms).assessment,
+            None => Self::unruled(Risk::Low),
         }
+    }
+
+    pub(super) fn unruled(risk: Risk) -> Assessment {
+        Assessment::allow(risk, "Every call of this tool has this risk.")
     }
 
     pub(super) fn previewing(self: &Arc<Self>, gated: &str) -> Option<Previewing> {
@@ -196,7 +201,7 @@ impl Gateway {
             revision: arguments.revision().into(),
             plan: Arc::new(move |call| {
                 let arguments = arguments.build(&gated, call.arguments, call.agent)?;
-                let verdict = gateway.assess(&own_name, &arguments, call.agent, Risk::Low);
+                let verdict = gateway.assess(&own_name, &arguments, call.agent, call.now_ms);
                 Ok((arguments, verdict))
             }),
         })

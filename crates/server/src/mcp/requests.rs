@@ -151,6 +151,9 @@ fn summary(request: &Request, is_merged: bool, url: Option<String>) -> Value {
         }
         summary["next"] = json!(format!("{MERGED} {}", summary["next"].as_str().unwrap_or(next)));
     }
+    if let Some(grant) = &request.grant {
+        summary["grant"] = json!(grant);
+    }
     if let Some(reason) = &request.reason {
         summary["reason"] = json!(reason);
     }
@@ -168,6 +171,8 @@ fn summary(request: &Request, is_merged: bool, url: Option<String>) -> Value {
     if let Some(content) = &request.content {
         if *status == Status::Denied {
             summary["policy_code"] = json!(statement.code);
+        }
+        if matches!(status, Status::Denied | Status::Pending) {
             add_if_it_fits(&mut summary, "reasons", json!(content.reasons));
         }
         if !content.changes.is_empty() {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use pawl_control::{Adapter, Risk};
-use pawl_gate::{Agent, Gate, Policy};
+use pawl_gate::{Agent, Gate, Policy, Subject};
 use pawl_targets::Session;
 use rmcp::{ErrorData, RoleServer, model::Tool, service::RequestContext};
 use serde_json::{Map, Value};
@@ -94,8 +94,12 @@ impl Visit<'_> {
             )
         };
         // A call waits for its place before it takes room, which other agents may be waiting for.
-        let _place = match self.upstream_tool(name) {
-            Some((_, _, None)) => self.ticket.share.passed.acquire().await.ok(),
+        let may_pass =
+            |gateway: &Gateway, tool| self.policy.may_pass(&Subject::Tool(gateway.full_name(tool)));
+        let place = match self.upstream_tool(name) {
+            Some((gateway, tool, risk)) if risk.is_none() || may_pass(gateway, tool) => {
+                self.ticket.share.passed.acquire().await.ok()
+            }
             _ => None,
         };
         let arguments = match self.ticket.arguments(self.gate).await {
@@ -112,7 +116,7 @@ impl Visit<'_> {
                 self.propose(adapter.ok_or_else(unknown)?, arguments).await
             }
             _ => match self.upstream_tool(name).ok_or_else(unknown)? {
-                (gateway, tool, Some(_)) => self.gated(gateway, tool, arguments).await,
+                (gateway, tool, Some(_)) => self.gated(gateway, tool, arguments, place).await?,
                 (gateway, tool, None) => self.pass(gateway, tool, arguments).await?,
             },
         })

@@ -17,7 +17,7 @@ use super::{
     visit::Visit,
 };
 
-/// Under a standing approval the outcome is near, and some clients give up after five seconds.
+/// Under a standing approval or a grant the outcome is near, and some clients give up after five seconds.
 const STANDING_WAIT: Duration = Duration::from_secs(3);
 /// How often a call that waits reports progress.
 const BEAT: Duration = Duration::from_secs(3);
@@ -141,14 +141,19 @@ impl Visit<'_> {
 
     async fn waits_for(&self, asked: &Request) -> String {
         let now = self.gate.own_request(self.agent, &asked.id).await.ok().and_then(Result::ok);
-        let Request { id, status, approvals, statement, attempts, .. } =
+        let Request { id, status, approvals, statement, attempts, content, .. } =
             now.as_ref().unwrap_or(asked);
         match status {
             Status::Pending => {
                 let url = self.links.request(self.gate.store(), id).await;
                 let at = url.map(|url| format!(" at {url}")).unwrap_or_default();
                 let (have, need) = (approvals.len(), statement.quorum);
-                format!("Waiting for a person to approve {id}{at}: {have} of {need} approvals.")
+                let why =
+                    content.iter().flat_map(|it| &it.reasons).map(|reason| format!(" {reason}"));
+                format!(
+                    "Waiting for a person to approve {id}{at}: {have} of {need} approvals.{}",
+                    String::from_iter(why)
+                )
             }
             _ if *attempts == 0 => format!("{id} is approved, and waits to be sent."),
             _ => format!("{id} is running."),
@@ -157,7 +162,9 @@ impl Visit<'_> {
 }
 
 fn patience(request: &Request, wait: Duration) -> Duration {
-    match request.status == Status::Approved && request.statement.quorum == 0 {
+    match request.status == Status::Approved
+        && (request.statement.quorum == 0 || request.grant.is_some())
+    {
         true => wait.max(STANDING_WAIT),
         false => wait,
     }

@@ -1,0 +1,50 @@
+//! What lets a call through with no vote of its own, and what is left of that.
+
+use pawl_protocol::{
+    format::keys::GRANTED,
+    model::{Agent, Subject},
+    refusal::Answer,
+    step::{self, BudgetState, LiveGrant},
+};
+use pawl_store::Scan;
+use serde_json::Value;
+
+use super::{driver::or_refuse, gate::Gate};
+use crate::error::Error;
+
+/// Agents at a time. Each may have 200 grants.
+const PAGE: usize = 50;
+
+impl Gate {
+    /// The grants that could cover a request now, by agent and age. An approver's
+    /// [`Cancel`](crate::Act::Cancel) ends one.
+    pub async fn grants(&self) -> Result<Answer<Vec<LiveGrant>>, Error> {
+        let (mut grants, mut scan) = (Vec::new(), Scan::listed().prefix(GRANTED).limit(PAGE));
+        loop {
+            let page = self.store().records(&scan).await?;
+            for record in &page {
+                grants.extend(or_refuse!(
+                    self.driver.take(|| step::grants(&record.key[GRANTED.len()..])).await?
+                ));
+            }
+            let Some(last) = page.get(PAGE - 1) else { return Ok(Ok(grants)) };
+            scan = scan.after(last);
+        }
+    }
+
+    /// What is left of each budget, for each of the last fifty holders whose spending still counts.
+    pub async fn budgets(&self) -> Result<Answer<Vec<BudgetState>>, Error> {
+        self.driver.take(step::budgets).await
+    }
+
+    /// Whether a rule lets this call of a gated tool through with no request.
+    #[doc(hidden)]
+    pub async fn passes(
+        &self,
+        agent: &Agent,
+        tool: &Subject,
+        arguments: &Value,
+    ) -> Result<Answer<bool>, Error> {
+        self.driver.take(|| step::passes(agent, tool, arguments)).await
+    }
+}
