@@ -2,13 +2,14 @@
 
 use std::{
     path::{Path, PathBuf},
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
 };
+use pawl_control::Risk;
 use pawl_gate::{Status, Subject};
 use pawl_receipts::{Digest, Timestamp};
 
@@ -52,10 +53,16 @@ pub enum Command {
         after_help = "Examples:\n  pawl init\n  pawl init --key ~/.ssh/work.pub --name lead\n  pawl init --upstream -- npx -y @modelcontextprotocol/server-filesystem ./docs"
     )]
     Init(Init),
-    /// Check the policy file and run its examples, without touching the store
-    #[command(after_help = "Example:\n  pawl check --config staging/pawl.toml")]
-    Check,
-    /// Show each scenario's desired and observed values, and what is open
+    /// Check the policy file and run its examples, changing nothing
+    #[command(
+        after_help = "Examples:\n  pawl check --config staging/pawl.toml\n  pawl check --history 7d"
+    )]
+    Check {
+        /// Also list each stored request since then whose verdict this file would change: an age such as 7d, or a date
+        #[arg(long, value_name = "WHEN", value_parser = moment)]
+        history: Option<Timestamp>,
+    },
+    /// Show each scenario's desired and observed values, the grants and budgets, and what is open
     #[command(after_help = "Example:\n  pawl status --json")]
     Status(Reader),
     /// List requests, newest first
@@ -77,7 +84,7 @@ pub enum Command {
     /// Print the receipts, oldest first
     #[command(after_help = "Examples:\n  pawl log\n  pawl log --subject scenario/release --json")]
     Log {
-        /// Only the chain of gate, scenario/NAME or tool/NAME
+        /// Only the chain of gate, grants, scenario/NAME or tool/NAME
         #[arg(long)]
         subject: Option<Subject>,
     },
@@ -98,7 +105,7 @@ pub enum Command {
     Propose(Propose),
     /// See a request, and approve exactly that
     #[command(
-        after_help = "Examples:\n  pawl approve release-1m3v9x0q2k7ab\n  pawl approve ID --key ~/.ssh/id_ed25519 --digest DIGEST\n  pawl approve --all\n  pawl approve --watch"
+        after_help = "Examples:\n  pawl approve release-1m3v9x0q2k7ab\n  pawl approve ID --key ~/.ssh/id_ed25519 --digest DIGEST\n  pawl approve ID --more --for 2h\n  pawl approve --all\n  pawl approve --watch"
     )]
     Approve(Approve),
     /// Turn a pending request down
@@ -107,9 +114,17 @@ pub enum Command {
     /// Take your own approval back
     #[command(after_help = "Example:\n  pawl revoke ID --why 'I misread it.'")]
     Revoke(Decide),
-    /// End a request, or stop one that was sent from being sent again
+    /// End a request or a grant, or stop an effect that was sent from being sent again
     #[command(after_help = "Example:\n  pawl cancel ID")]
     Cancel(Decide),
+    /// Let one agent use some tools or scenarios for a while, with no further vote
+    #[command(
+        after_help = "Example:\n  pawl grant coder write_file edit_file --for 2h --when \"under(args.path, '/srv/app')\" --why 'The refactoring.'"
+    )]
+    Grant(Grant),
+    /// List the live grants, with what is left of each
+    #[command(after_help = "Example:\n  pawl grants --json")]
+    Grants(Reader),
     /// Undo a scenario's latest change
     #[command(after_help = "Example:\n  pawl rollback ID --why 'Error rates rose.'")]
     Rollback {
@@ -218,11 +233,13 @@ impl Command {
     /// For a command that an approver can also give from another machine, its `--key`.
     pub fn approvers_key(&self) -> Option<Option<&Path>> {
         let key = match self {
-            Self::Status(reader) | Self::List(List { reader, .. }) | Self::Show { reader, .. } => {
-                &reader.key
-            }
+            Self::Status(reader)
+            | Self::Grants(reader)
+            | Self::List(List { reader, .. })
+            | Self::Show { reader, .. } => &reader.key,
             Self::Reject(it) | Self::Revoke(it) | Self::Cancel(it) => &it.signer.key,
             Self::Approve(Approve { signer, .. })
+            | Self::Grant(Grant { signer, .. })
             | Self::Rollback { signer, .. }
             | Self::Resolve { signer, .. }
             | Self::Adopt { signer, .. }
@@ -310,7 +327,7 @@ pub struct List {
     /// Only this agent's
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,
-    /// Only those about gate, scenario/NAME or tool/NAME
+    /// Only those about gate, grants, scenario/NAME or tool/NAME
     #[arg(long)]
     pub subject: Option<Subject>,
     /// Only those that this approver has approved, rejected, revoked or cancelled
@@ -364,7 +381,7 @@ pub struct Propose {
     /// Who asks; it is recorded as unverified
     #[arg(long, value_name = "NAME", default_value = "cli")]
     pub agent: String,
-    /// Under a standing approval, do not wait for the effect's outcome
+    /// Under a standing approval or a grant, do not wait for the effect's outcome
     #[arg(long)]
     pub no_wait: bool,
 }
@@ -383,11 +400,51 @@ pub struct Approve {
     /// Ask about each request as it comes, unlocking the key once
     #[arg(long, conflicts_with_all = ["ids", "digest"])]
     pub watch: bool,
+    /// Also sign a grant for more like it: that agent, tool and risk, and its folder or amounts
+    #[arg(long, conflicts_with_all = ["all", "watch"])]
+    pub more: bool,
+    /// With --more, a wider folder that holds the request's paths
+    #[arg(long, value_name = "PATH", requires = "more")]
+    pub folder: Option<String>,
+    /// With --more, how long the grant lasts [default: 30m, or the policy's longest if that is less]
+    #[arg(long = "for", value_name = "TIME", requires = "more", value_parser = humantime::parse_duration)]
+    pub lasting: Option<Duration>,
+    /// With --more, how many further requests it covers at most
+    #[arg(long, value_name = "N", requires = "more")]
+    pub uses: Option<u32>,
     /// Do not wait for the effect's outcome
     #[arg(long)]
     pub no_wait: bool,
     #[command(flatten)]
     pub signer: Signer,
+}
+
+#[derive(Args)]
+pub struct Grant {
+    /// The agent's name
+    pub agent: String,
+    /// Each scenario or gated tool, or an upstream for all of its gated tools
+    #[arg(required = true, value_name = "SUBJECT")]
+    pub subjects: Vec<String>,
+    /// How long it lasts [default: 30m, or the policy's longest if that is less]
+    #[arg(long = "for", value_name = "TIME", value_parser = humantime::parse_duration)]
+    pub lasting: Option<Duration>,
+    /// It covers only what this holds for, over agent, tool and args, or field, previous and proposed
+    #[arg(long, value_name = "CEL", allow_hyphen_values = true)]
+    pub when: Option<String>,
+    /// How many requests it covers at most
+    #[arg(long, value_name = "N")]
+    pub uses: Option<u32>,
+    /// The highest risk that it covers [default: the highest that the policy lets a grant have]
+    #[arg(long, value_parser = risk_parser())]
+    pub risk: Option<Risk>,
+    #[command(flatten)]
+    pub signer: Signer,
+}
+
+fn risk_parser() -> impl TypedValueParser<Value = Risk> {
+    PossibleValuesParser::new(["low", "medium", "high", "critical"])
+        .try_map(|name| serde_json::from_value(name.into()))
 }
 
 #[derive(Args)]

@@ -7,8 +7,8 @@ use std::{
 
 use pawl_config::command::folder_of;
 use pawl_gate::{
-    Answer, Draft, Filter, Motion, Observed, Outlook, Overview, Page, Refusal, Request, RequestId,
-    ScenarioState, SignedVote, Status,
+    Allowances, Answer, Draft, Filter, Motion, Observed, Outlook, Overview, Page, Refusal, Request,
+    RequestId, ScenarioState, SignedVote, Status,
 };
 use pawl_protocol::{reason::Reason, show::is_put_off};
 use pawl_receipts::Timestamp;
@@ -45,11 +45,9 @@ fn answer<T>(outcome: Result<T>) -> Result<Answer<T>> {
 type Foresight = (Outlook, Option<Refusal>);
 
 /// A server of the first release has no such route.
-fn or_none(outcome: Result<Foresight>) -> Result<Foresight> {
+fn or_none<T: Default>(outcome: Result<T>) -> Result<T> {
     match outcome {
-        Err(Failure::Refused(it)) if *Reason::of(&it) == Reason::NotFound => {
-            Ok(Foresight::default())
-        }
+        Err(Failure::Refused(it)) if *Reason::of(&it) == Reason::NotFound => Ok(T::default()),
         outcome => outcome,
     }
 }
@@ -68,6 +66,13 @@ impl Desk<'_> {
         match self {
             Self::Here(it) => Ok(it.gate.overview().await?),
             Self::Remote(it) => it.get(&["gate"], &()).await,
+        }
+    }
+
+    pub async fn allowances(&self) -> Result<Allowances> {
+        match self {
+            Self::Here(it) => Ok(it.gate.allowances().await??),
+            Self::Remote(it) => or_none(it.get(&["allowances"], &()).await),
         }
     }
 

@@ -233,7 +233,7 @@ impl Remote {
     pub async fn draft(&self, motion: &Motion, rationale: &str) -> Result<Draft> {
         let draft =
             self.post(&["drafts"], &json!({ "motion": motion, "rationale": rationale })).await?;
-        match Motion::of(&draft).as_ref() == Ok(motion) {
+        match motion.is_worded_by(&draft) {
             true => Ok(draft),
             false => false_answer("a draft of something else than you asked for"),
         }

@@ -3,6 +3,7 @@
 mod aged;
 mod cores;
 mod cycle;
+mod grants;
 mod peers;
 mod report;
 mod rounds;
@@ -52,6 +53,8 @@ enum Part {
     Postgres,
     /// A store with a long history: its speed, and the memory of serve and verify
     Aged,
+    /// A call under one of 100 grants against an approved one, with 100,000 calls in a budget's window
+    Grants,
 }
 
 pub fn run(args: &Args) -> Result<bool> {
@@ -85,6 +88,9 @@ pub fn run(args: &Args) -> Result<bool> {
     if wants(Part::Aged) {
         report.aged =
             Some(runtime.block_on(aged::measure(profile, &folder, args.receipts, rounds))?);
+    }
+    if wants(Part::Grants) {
+        report.covered_ms = Some(runtime.block_on(grants::measure(&folder, rounds))?);
     }
     if let Some(path) = &args.chart {
         std::fs::write(path, report.chart())?;

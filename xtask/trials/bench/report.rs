@@ -15,6 +15,8 @@ pub(super) struct Report {
     pub(super) cores: Vec<(&'static str, Vec<Timed>)>,
     pub(super) cycles: Vec<Standing>,
     pub(super) aged: Option<Aged>,
+    /// A covered call, and an approved one.
+    pub(super) covered_ms: Option<[f64; 2]>,
 }
 
 /// A headline figure, and the bound that it must reach.
@@ -63,6 +65,12 @@ impl Report {
             ("cycle_vs_best_peer", self.ours_over(Side::Peer, 1), 4.0, true),
             ("cycle64_vs_best_peer", self.ours_over(Side::Peer, 64), 12.0, true),
             ("aged_vs_fresh", slowing, 1.5, false),
+            (
+                "covered_vs_approved",
+                self.covered_ms.map(|[covered, approved]| covered / approved),
+                1.0,
+                false,
+            ),
             ("serve_peak_mb", aged.and_then(|it| it.serve_mb), 100.0, false),
             ("verify_peak_mb", aged.and_then(|it| it.verify_mb), 100.0, false),
         ];
@@ -78,6 +86,7 @@ impl Report {
         report["profile"] = json!(self.profile.name());
         report["missed"] = headlines.iter().filter(|it| !it.holds()).map(|it| it.key).collect();
         report["cycle_vs_bare_commit"] = json!(self.ours_over(Side::Floor, 1));
+        report["covered_and_approved_ms"] = json!(self.covered_ms);
         report["cores"] =
             self.cores.iter().map(|(family, cases)| (*family, json!(cases))).collect();
         let row = |standing| {
@@ -99,6 +108,11 @@ impl Report {
         {
             lines.push(format!(
                 "{family:7}{name:15}{ours_us:>10.2} µs, parsing {parse_us:>9.2} µs: {ratio:.3}"
+            ));
+        }
+        if let Some([covered, approved]) = self.covered_ms {
+            lines.push(format!(
+                "A covered call takes {covered:.3} ms, and an approved one {approved:.3} ms."
             ));
         }
         if !self.cycles.is_empty() {

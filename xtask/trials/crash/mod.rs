@@ -4,6 +4,7 @@
 //! `marks`, and the `tally` holds those and the `target`'s writes against what the store says.
 //! The run in `shipped` does the like to `pawl serve` and its own targets.
 
+mod allowances;
 mod fleet;
 mod lines;
 mod marks;
@@ -124,6 +125,7 @@ fn trial(args: &Args, site: &Site, server: Option<&Server>) -> Result<Report> {
             tokio::select! {
                 () = all_killed => Ok(()),
                 failed = people::ask(&gate, &marks) => failed,
+                failed = allowances::renew(&gate) => failed,
                 failed = people::resolve(&gate, fleet, &site.folder) => failed,
             }
         });
@@ -186,7 +188,7 @@ async fn settle(gate: &Gate) -> Result<()> {
 async fn tally(gate: &Gate, site: &Site) -> Result<Tally> {
     let requests = list(gate, Filter::new()).await?.into_iter();
     let endings: BTreeMap<_, _> = requests
-        .filter(|request| request.statement.kind != pawl_gate::Kind::Resolve)
+        .filter(|request| request.statement.kind.is_by_agent())
         .map(|request| (request.id.to_string(), Ending::of(request)))
         .collect();
     let mut writes = Vec::new();

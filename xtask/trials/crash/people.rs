@@ -3,13 +3,12 @@
 use std::{collections::HashMap, path::Path, time::Duration};
 
 use anyhow::Result;
-use pawl_gate::{
-    Act, Agent, Error, Filter, Gate, Intent, Motion, Request, RequestId, Status, Subject, Vote,
-};
+use pawl_gate::{Act, Agent, Error, Filter, Gate, Intent, Motion, Request, Status, Subject, Vote};
 use serde_json::json;
 use tokio::time::sleep;
 
 use super::{
+    allowances::{DELEGATE, ROUND, round},
     fleet::Fleet,
     marks::{Mark, Marks, Phase},
     random, random_ms,
@@ -37,6 +36,7 @@ async fn ask_once(gate: &Gate, marks: &Marks, subject: &Subject) -> Result<()> {
     let (name, value) = (subject.name(), random(1..MAX_VALUE));
     let intent = match subject {
         Subject::Scenario(_) => Intent::change(name, FIELD, i64::try_from(value)?),
+        _ if random(0..3) == 0 => Intent::call(name, json!({ FIELD: value, ROUND: round()? })),
         _ => Intent::call(name, json!({ FIELD: value })),
     };
     let acknowledge = |request: &Request, what: &str, by: &str| {
@@ -55,6 +55,7 @@ async fn ask_once(gate: &Gate, marks: &Marks, subject: &Subject) -> Result<()> {
     acknowledge(&request, "proposed", &agent);
 
     let acts: &[Act] = match random(0..20) {
+        _ if request.status != Status::Pending => &[],
         0 => &[],
         1 => &[Act::Approve],
         2 => &[Act::Approve, Act::Reject],
@@ -88,11 +89,12 @@ async fn ask_once(gate: &Gate, marks: &Marks, subject: &Subject) -> Result<()> {
     Ok(())
 }
 
-/// Each executor's changes, and its calls, come from one agent, whichever process speaks for it.
+/// Each executor's changes, and most of its calls, come from one agent, whichever process speaks for it.
 fn agent_for(subject: &Subject) -> String {
     let kind = Kind::of(subject.name()).name();
     match subject {
         Subject::Scenario(_) => format!("{kind}_changes"),
+        _ if random(0..3) == 0 => DELEGATE.into(),
         _ => format!("{kind}_calls"),
     }
 }
@@ -109,7 +111,8 @@ pub async fn resolve(gate: &Gate, fleet: &Fleet, folder: &Path) -> Result<()> {
                 if *suspects.entry((id.clone(), attempts)).or_insert_with(|| fleet.newest())
                     < oldest_alive
                 {
-                    attest(gate, &id, Ledger::holds(folder, &id)?).await?;
+                    let motion = Motion::resolve(id.clone(), Ledger::holds(folder, &id)?);
+                    carry(gate, &motion, "Its worker is dead.").await?;
                 }
             }
             Ok(())
@@ -119,10 +122,10 @@ pub async fn resolve(gate: &Gate, fleet: &Fleet, folder: &Path) -> Result<()> {
     }
 }
 
-/// A refusal means that a look has ended the doubt meanwhile, or is settled in the next round.
-async fn attest(gate: &Gate, id: &RequestId, happened: bool) -> Result<()> {
-    let ([first, second], motion) = (APPROVERS, Motion::resolve(id.clone(), happened));
-    if let Ok(draft) = gate.draft(first, &motion, "Its worker is dead.").await? {
+/// A refusal means that the motion is needed no more, or is settled in the next round.
+pub async fn carry(gate: &Gate, motion: &Motion, why: &str) -> Result<()> {
+    let [first, second] = APPROVERS;
+    if let Ok(draft) = gate.draft(first, motion, why).await? {
         let vote = |by| Vote::new(Act::Approve, draft.statement.digest()).asserted_by(by);
         drop(gate.submit(&draft, &vote(first)).await?);
         drop(gate.decide(&draft.statement.request, &vote(second)).await?);
@@ -130,7 +133,7 @@ async fn attest(gate: &Gate, id: &RequestId, happened: bool) -> Result<()> {
     Ok(())
 }
 
-fn forgive_outage(result: Result<()>) -> Result<()> {
+pub fn forgive_outage(result: Result<()>) -> Result<()> {
     result.or_else(|error| match error.downcast_ref::<Error>() {
         Some(cause) if is_outage(cause) => Ok(()),
         _ => Err(error),

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{
     Backend,
+    allowances::Spending,
     tally::{Counts, Tally},
 };
 
@@ -46,7 +47,11 @@ impl fmt::Display for Report {
                 "{name:<10}{effects:>8}{done:>8}{held:>8}{failed:>8}{duplicated:>12}{unapproved:>12}{lost:>8}"
             )?;
         }
-        writeln!(f)?;
+        let Spending { grants_used_up, budgets_used_up, overspent } = tally.spending;
+        writeln!(
+            f,
+            "\n{grants_used_up} grants and {budgets_used_up} budgets used up, {overspent} overspent\n"
+        )?;
         for line in tally.faults.iter().take(20).chain(&self.failures) {
             writeln!(f, "{line}")?;
         }

@@ -6,6 +6,7 @@ use pawl_gate::{Basis, Request, Status};
 use serde::Serialize;
 
 use super::{
+    allowances::{ROUND, Spending},
     marks::{Mark, Phase, Span},
     people::APPROVERS,
     target::{Kind, Write},
@@ -16,6 +17,10 @@ pub struct Ending {
     pub status: Status,
     pub reason: Option<String>,
     pub attested: bool,
+    /// The grant that covered it.
+    pub grant: Option<String>,
+    /// The round against whose budget it counts.
+    pub round: Option<u64>,
     /// What happened to it, and by whom.
     pub timeline: Vec<(String, Option<String>)>,
 }
@@ -26,6 +31,8 @@ impl Ending {
             status: request.status,
             reason: request.reason,
             attested: request.basis == Some(Basis::Attested),
+            grant: request.grant.map(|id| id.to_string()),
+            round: request.content.and_then(|content| content.arguments?[ROUND].as_u64()),
             timeline: request.timeline.into_iter().map(|moment| (moment.what, moment.by)).collect(),
         }
     }
@@ -71,6 +78,8 @@ pub struct Tally {
     pub freezes_between_claim_and_outcome: u32,
     #[serde(flatten)]
     pub all: Counts,
+    #[serde(flatten)]
+    pub spending: Spending,
     pub executors: BTreeMap<Kind, Counts>,
     /// What is wrong, for each request that is duplicated, unapproved or lost.
     pub faults: Vec<String>,
@@ -89,7 +98,7 @@ struct Story<'a> {
 
 impl Tally {
     pub fn new(marks: &[Mark], writes: &[Write], endings: &BTreeMap<String, Ending>) -> Self {
-        let mut tally = Self::default();
+        let mut tally = Self { spending: Spending::of(endings.values()), ..Self::default() };
         tally.count_signals(marks);
         tally.executors.extend(Kind::ALL.map(|kind| (kind, Counts::default())));
         for (id, story) in stories(marks, writes, endings) {
@@ -149,7 +158,13 @@ impl Tally {
     pub fn failures(&self) -> Vec<&'static str> {
         let in_flight = self.phases.get(&Phase::ClaimToOutcome).copied().unwrap_or(0);
         let fenced_are_done = |it: &Counts| u64::from(it.done) * 100 >= u64::from(it.effects) * 99;
+        let Spending { grants_used_up, budgets_used_up, overspent } = self.spending;
         let demands = [
+            (overspent == 0, "a grant or a budget was overspent"),
+            (
+                self.kills < 200 || grants_used_up.min(budgets_used_up) > 0,
+                "no grant or no budget was used up",
+            ),
             (self.all.duplicated == 0, "an effect landed twice"),
             (self.all.unapproved == 0, "a write was not approved"),
             (self.all.lost == 0, "a request was lost"),
@@ -227,7 +242,9 @@ impl Story<'_> {
             use Status::{Approved, Done, Errored, Failed, Unknown};
             matches!(ending.status, Approved | Done | Errored | Failed | Unknown)
         });
-        let has_quorum = |value| APPROVERS.iter().all(|by| self.approvals.contains(&(by, value)));
+        let is_covered = self.ending.is_some_and(|ending| ending.grant.is_some());
+        let has_quorum =
+            |value| is_covered || APPROVERS.iter().all(|by| self.approvals.contains(&(by, value)));
         self.writes.iter().filter(|value| !(is_allowed && has_quorum(**value))).count() as u32
     }
 

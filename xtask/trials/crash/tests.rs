@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use pawl_gate::Status;
 
 use super::{
+    allowances::{CALLS_PER_ROUND, USES},
     marks::{Mark, Phase, Span},
     people::APPROVERS,
     tally::{Ending, Tally},
@@ -37,7 +38,14 @@ fn tally(plant: impl FnOnce(&mut Run)) -> Tally {
         let timeline = vec![("approve".into(), Some("first".into())), ("approved".into(), None)];
         run.endings.insert(
             id.into(),
-            Ending { status: Status::Done, reason: None, attested: false, timeline },
+            Ending {
+                status: Status::Done,
+                reason: None,
+                attested: false,
+                grant: None,
+                round: None,
+                timeline,
+            },
         );
     }
     run.marks.extend([acknowledged("approve", Status::Pending), Mark::Killed(1)]);
@@ -127,4 +135,30 @@ fn a_kill_is_between_claim_and_outcome_only_while_no_outcome_can_be_stored() {
     ];
     assert_eq!(tally.phases, phases.into());
     assert_eq!(tally.failures(), ["under a fifth of the kills fell between claim and outcome"]);
+}
+
+#[test]
+fn one_request_beyond_a_grant_or_a_budget_fails_the_run() {
+    for (grant, round, most) in
+        [(Some("gate-grant-1"), None, USES), (None, Some(7), CALLS_PER_ROUND)]
+    {
+        let with = |count| {
+            tally(|run| {
+                for number in 0..count {
+                    let (grant, timeline) = (grant.map(Into::into), Vec::new());
+                    let ending = Ending {
+                        status: Status::Unknown,
+                        reason: None,
+                        attested: false,
+                        grant,
+                        round,
+                        timeline,
+                    };
+                    run.endings.insert(format!("{CONTAINED}{number}"), ending);
+                }
+            })
+        };
+        assert_eq!(with(most).failures(), [""; 0]);
+        assert_eq!(with(most + 1).failures(), ["a grant or a budget was overspent"]);
+    }
 }

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
+    allowances,
     marks::{Mark, Marked, Marks},
     people::{self, APPROVERS, MAX_VALUE},
     target::{FIELD, Kind, Ledger},
@@ -71,9 +72,11 @@ impl Site {
     }
 
     fn policy(&self, marks: &Marks) -> Result<Policy> {
-        let approval = Approval::new().quorum(Risk::High, 2).expires(Duration::from_secs(86_400));
+        let day = Duration::from_hours(24);
+        let approval = Approval::new().quorum(Risk::High, 2).expires(day).grants(day, Risk::High);
         let limits = Limits::default().per_minute(1_000_000).open_requests(10_000);
-        let mut policy = Policy::builder().approval(approval).limits(limits);
+        let mut policy =
+            Policy::builder().approval(approval).limits(limits).budget(allowances::budget());
         for name in APPROVERS {
             policy = policy.approver(name, name);
         }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use xtask::postgres::psql;
 
 use super::{
     Run,
@@ -21,11 +22,16 @@ pub(super) fn suite(run: &mut Run) -> Result<()> {
         ("conformance", "the conformance suite passes 30 of 30, directly and through the gate"),
         ("servers", "the filesystem, git, memory, everything and Playwright servers do a job"),
         ("previews", "writes and commits are shown as diffs, and sent only over what was shown"),
+        ("recipes", "a working day takes five decisions; refunds keep their limit; reads pass"),
         ("frameworks", "openai-agents, LangGraph and pydantic-ai wait for a person"),
     ];
+    let database = run.server.fresh_database()?;
+    let psql = psql(&database)?;
     let tests = tests.map(|(file, name)| {
         let mut test = tools.test(&format!("gateway/{file}.test.mjs"));
-        test.env("PAWL_MANUAL", "docs/mcp.md");
+        test.env("PAWL_MANUAL", "docs/mcp.md")
+            .env("PAWL_PSQL", psql.get_program())
+            .env("PAWL_DATABASE_URL", &database);
         (name.into(), test)
     });
     run.commands(2, tests.into());

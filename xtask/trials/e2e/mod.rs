@@ -5,6 +5,7 @@ mod cli;
 mod gateway;
 mod mcp;
 mod postgres;
+mod rules;
 mod tools;
 
 use std::{
@@ -24,6 +25,7 @@ type Suite = fn(&mut Run) -> Result<()>;
 const SUITES: &[(&str, Suite)] = &[
     ("postgres", postgres::suite),
     ("cli", cli::suite),
+    ("rules", rules::suite),
     ("mcp", mcp::suite),
     ("gateway", gateway::suite),
     ("page", browser::page),

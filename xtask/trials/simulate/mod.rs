@@ -61,6 +61,10 @@ enum Bug {
     SkipRecheck,
     /// An attempt leaves no mark, so a write that a person undid seems never to have landed
     NoMark,
+    /// A proposal does not see how often a grant was used
+    OverspendGrant,
+    /// An approval does not see what a budget has spent
+    OverspendBudget,
 }
 
 #[derive(Default, Serialize)]

@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use pawl_control::Cause;
+use pawl_control::{Cause, Risk};
 use pawl_gate::{
-    Act, Agent, Answer, Error, Filter, Gate, Intent, Kind, Motion, Request, RequestId, SignedVote,
-    Status, Vote,
+    Act, Agent, Answer, Error, Filter, Gate, Grant, Intent, Kind, Motion, Request, RequestId,
+    SignedVote, Status, Vote,
 };
 use pawl_receipts::Digest;
 use serde_json::json;
@@ -132,7 +132,10 @@ impl People {
         let world = &self.world;
         let approved = self.some_request(|it| it.status().is_open() && it.has_vote_of(name));
         let under_way = self.some_request(|it| it.status() == Status::Approved);
-        let (act, id) = if approved.is_some() && world.strikes(Fault::Revocation) {
+        let grant = self.some_request(|it| it.kind == Kind::Grant && it.status() == Status::Done);
+        let (act, id) = if grant.is_some() && world.one_in(25) {
+            (world.pick(&[Act::Cancel, Act::Revoke]), grant?)
+        } else if approved.is_some() && world.strikes(Fault::Revocation) {
             (Act::Revoke, approved?)
         } else if under_way.is_some() && world.strikes(Fault::Cancellation) {
             (Act::Cancel, under_way?)
@@ -161,11 +164,18 @@ impl People {
 
     async fn make_motion(&self, name: &str) -> Option<()> {
         let world = &self.world;
-        let motion = match world.roll(1..=6) {
+        let motion = match world.roll(1..=7) {
             1 => Motion::rollback(
                 self.some_request(|it| it.kind == Kind::Change && it.status() == Status::Done)?,
             ),
             2 => Motion::adopt(world.pick(&PLACES[..2]).name),
+            7 => {
+                let places = PLACES.iter().filter(|_| world.one_in(2)).map(|place| place.name);
+                let grant =
+                    Grant::new(world.pick(&AGENTS), places).lasting(world.span(300..=8_000));
+                let risk = world.pick(&[Risk::Low, Risk::Medium, Risk::High]);
+                Motion::grant(grant.risk(risk).uses(world.roll(1..=3) as u32))
+            }
             3 if world.state().ledger.is_frozen() => Motion::thaw(),
             _ => {
                 let id = self.some_request(|it| it.status() == Status::Unknown)?;

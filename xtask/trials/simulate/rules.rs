@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use fastrand::Rng;
 use pawl_control::{Adapter, Assessment, Cause, Field, Risk, Values};
-use pawl_gate::{Approval, Policy, Scenario, Subject, Tool};
+use pawl_gate::{Approval, Budget, Policy, Scenario, Subject, Tool};
 use pawl_receipts::Digest;
 use serde_json::json;
 
@@ -17,6 +17,8 @@ pub const AGENTS: [&str; 2] = ["bot", "first"];
 pub const FIELD: &str = "number";
 /// The second field of a scenario whose fields move together. Policy keeps it equal to the first.
 pub const TWIN: &str = "twin";
+/// Its window outlasts the trial, however the clock jumps.
+pub const BUDGET: &str = "shared";
 
 /// What a subject's target can show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -52,6 +54,11 @@ impl Place {
         !self.is_tool && self.reach != Reach::Contained
     }
 
+    /// What a request for `number` takes from the budget, in tenths.
+    pub fn cost(&self, number: i64) -> i64 {
+        if self.is_tool && self.reach != Reach::Blind { number % 3 + 1 } else { 0 }
+    }
+
     /// Its fields, when each holds `number`.
     pub fn holding(&self, number: i64) -> Values {
         let fields = [FIELD].into_iter().chain(self.has_twin().then_some(TWIN));
@@ -81,6 +88,8 @@ pub struct Rules {
     /// Tells it from all others, through the policy's settings.
     pub serial: usize,
     pub expires_ms: u64,
+    /// The budget's limit, in tenths.
+    pub budget: i64,
     quorum: BTreeMap<Risk, u32>,
     /// The version of each approver's key.
     keys: [u32; APPROVERS.len()],
@@ -92,7 +101,12 @@ pub struct Rules {
 
 impl Rules {
     pub fn first(dice: &mut Rng) -> Self {
-        Self { quorum: quorum(dice), expires_ms: dice.u64(1_000..=12_000), ..Self::default() }
+        Self {
+            quorum: quorum(dice),
+            expires_ms: dice.u64(1_000..=12_000),
+            budget: dice.i64(3..=30),
+            ..Self::default()
+        }
     }
 
     pub fn amended(mut self, dice: &mut Rng) -> Self {
@@ -132,7 +146,16 @@ impl Rules {
     pub fn policy(&self, process: &Arc<Process>) -> Result<Policy, Cause> {
         let terms = Approval::new().expires(Duration::from_millis(self.expires_ms));
         let terms = self.quorum.iter().fold(terms, |terms, (risk, n)| terms.quorum(*risk, *n));
-        let mut policy = Policy::builder().approval(terms).settings("serial", &json!(self.serial));
+        let (day, costly) = (Duration::from_hours(24), [PLACES[3].name, PLACES[4].name]);
+        let budget =
+            Budget::new(BUDGET, costly, self.budget as f64 / 10.0, day).measure(1, |call| {
+                let number = call.arguments[FIELD].as_i64().ok_or("it has no number")?;
+                Ok((PLACES[3].cost(number) as f64 / 10.0, String::new()))
+            });
+        let mut policy = Policy::builder()
+            .approval(terms.grants(day, Risk::High))
+            .budget(budget)
+            .settings("serial", &json!(self.serial));
         for name in APPROVERS {
             if let Some(key) = self.key(name, None) {
                 policy = policy.approver(name, format!("{name}-{key}"));

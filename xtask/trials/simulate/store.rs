@@ -7,6 +7,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use pawl_receipts::Digest;
 use pawl_store::{
     Change, Commit, CommitError, Due, ErrorKind, LogEntry, Read, Record, Scan, Store, StoreError,
     StreamInfo, View,
@@ -17,6 +18,7 @@ use super::{
     Bug,
     fleet::{FRONTS, Process, lock},
     ledger::{Event, Written},
+    rules::{AGENTS, BUDGET},
     world::{Fault, World},
 };
 
@@ -95,6 +97,20 @@ impl Store for FaultyStore {
         if let Some(active) = view.record(stream, key).filter(|_| self.skips_recheck()) {
             let believed = self.first_active.get_or_init(|| active.to_vec()).clone();
             view.set_record(stream, key, believed);
+        }
+        let forgotten = match self.world().bug {
+            Some(Bug::OverspendGrant) => {
+                AGENTS.map(|name| (format!("agent/{name}"), "uses".into(), "{}")).into()
+            }
+            Some(Bug::OverspendBudget) => {
+                vec![(format!("budget/{BUDGET}"), format!("spent/{}", Digest::of_bytes(b"")), "[]")]
+            }
+            _ => Vec::new(),
+        };
+        for (stream, key, empty) in forgotten {
+            if view.record(&stream, &key).is_some() {
+                view.set_record(&stream, &key, empty.into());
+            }
         }
         Ok(view)
     }

@@ -50,3 +50,9 @@ fn skipping_the_recheck_is_caught() {
 fn writing_again_what_a_person_reverted_is_caught() {
     assert!(is_caught(Bug::NoMark, Law::LandsOnce));
 }
+
+#[test]
+fn overspending_a_grant_or_the_budget_is_caught() {
+    assert!(is_caught(Bug::OverspendGrant, Law::WithinBounds));
+    assert!(is_caught(Bug::OverspendBudget, Law::WithinBounds));
+}

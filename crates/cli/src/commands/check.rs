@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use pawl_config::Config;
-use serde_json::json;
+use pawl_protocol::rehearsal::Difference;
+use pawl_receipts::Timestamp;
+use serde_json::{Value, json};
 
 use super::{check_targets, evidence::gate_key};
 use crate::{
@@ -13,7 +15,7 @@ use crate::{
     session::Session,
 };
 
-pub async fn check(path: &Path, out: &Out) -> Result {
+pub async fn check(path: &Path, history: Option<Timestamp>, out: &Out) -> Result {
     let config = Config::load(path)?;
     config.check_examples()?;
     let mut warnings = check_targets::run(&config).await?;
@@ -41,14 +43,48 @@ pub async fn check(path: &Path, out: &Out) -> Result {
         path.display(),
         Vec::from_iter(counted).join(", ")
     ));
-    out.result(
-        &value,
-        warnings
-            .iter()
-            .map(|warning| Line::toned(Tone::Wary, "warning: ").text(warning))
-            .chain([summary]),
-    )?;
+    let warnings =
+        warnings.iter().map(|warning| Line::toned(Tone::Wary, "warning: ").text(warning));
+    if !out.is_json() {
+        out.lines(warnings.chain([summary]))?;
+    }
+    if let Some(since) = history {
+        value["history"] = rehearse(&config, since, out).await?;
+    }
+    out.result(&value, [])?;
     Ok(Exit::Done)
+}
+
+/// Tells of each stored request whose verdict the file would change.
+async fn rehearse(config: &Config, since: Timestamp, out: &Out) -> Result<Value> {
+    let (mut differences, mut count) = (Vec::new(), 0_u64);
+    let tell = |difference: Difference| {
+        count += 1;
+        if out.is_json() {
+            return differences.push(difference);
+        }
+        let Difference { id, was, would_be, reasons } = difference;
+        let line = Line::new(format!("{id}  {was} → ")).tone(Tone::Wary, would_be);
+        drop(out.lines([line.tone(Tone::Faint, format!("  {}", reasons.join(" ")))]));
+    };
+    let (assessed, unknown) = match Session::existing(config.clone(), Settle::Never).await? {
+        Some(session) => session.gate.rehearse(&config.policy(), since, tell).await?,
+        None => (0, 0),
+    };
+    if !out.is_json() {
+        let mut summary = format!(
+            "{count} of {assessed} requests since {since:.16}Z would have had another verdict."
+        );
+        if unknown > 0 {
+            summary +=
+                &format!(" {unknown} more cannot be assessed, since their values are not kept.");
+        }
+        let limit = "Calls that passed, and proposals that were refused, are not stored.";
+        out.lines([Line::new(summary), Line::toned(Tone::Faint, limit)])?;
+    }
+    Ok(
+        json!({ "since": since, "assessed": assessed, "not_assessed": unknown, "differences": differences }),
+    )
 }
 
 pub async fn apply_policy(path: &Path, dry_run: bool, here: bool, out: &Out) -> Result {

@@ -11,7 +11,7 @@ use pawl_receipts::Digest;
 use pawl_server::Enrollment;
 use serde_json::json;
 
-use super::work::conclude;
+use super::{grants::More, work::conclude};
 use crate::{
     args::{Approve, Decide, Signer},
     desk::Desk,
@@ -29,7 +29,11 @@ pub fn digest_of(draft: Option<Draft>) -> Result<Digest> {
 }
 
 pub fn confirm(out: &Out, question: &str) -> Result<()> {
-    let message = match out.ask(&format!("{question} [y/N]"))?.as_deref() {
+    require_yes(out.ask(&format!("{question} [y/N]"))?.as_deref())
+}
+
+fn require_yes(answer: Option<&str>) -> Result<()> {
+    let message = match answer {
         Some("y" | "yes") => return Ok(()),
         Some(_) => "nothing was signed",
         None => "no answer came, so nothing was signed; a script answers with --digest",
@@ -73,15 +77,25 @@ pub fn verb(request: &Request) -> &'static str {
     }
 }
 
-/// The answer to a question about one of several requests: an act, or none to skip it. `None` is to quit.
-pub fn ask_about(request: &Request, out: &Out) -> Result<Option<Option<Act>>> {
-    let question = format!("{}? [y]es, [n]o and reject it, [s]kip, [q]uit:", verb(request));
+/// What a person says to one of several requests.
+pub enum Choice {
+    Vote(Act),
+    /// Approve it, and allow more like it.
+    More,
+    Skip,
+    Quit,
+}
+
+pub fn ask_about(request: &Request, offers_more: bool, out: &Out) -> Result<Choice> {
+    let more = if offers_more { " [m]ore like it too," } else { "" };
+    let question = format!("{}? [y]es,{more} [n]o and reject it, [s]kip, [q]uit:", verb(request));
     loop {
         match out.ask(&question)?.as_deref() {
-            Some("y" | "yes") => return Ok(Some(Some(Act::Approve))),
-            Some("n" | "no") => return Ok(Some(Some(Act::Reject))),
-            Some("s" | "skip") => return Ok(Some(None)),
-            Some("q" | "quit") | None => return Ok(None),
+            Some("y" | "yes") => return Ok(Choice::Vote(Act::Approve)),
+            Some("m" | "more") if offers_more => return Ok(Choice::More),
+            Some("n" | "no") => return Ok(Choice::Vote(Act::Reject)),
+            Some("s" | "skip") => return Ok(Choice::Skip),
+            Some("q" | "quit") | None => return Ok(Choice::Quit),
             Some(_) => {}
         }
     }
@@ -91,16 +105,31 @@ pub async fn approve(desk: &Desk<'_>, id: &str, args: &Approve, out: &Out) -> Re
     let request = desk.request(&id.parse()?).await?;
     desk.require_active_policy().await?;
     let approver = desk.approver(args.signer.key.as_deref()).await?;
+    let more = More { desk, approver: &approver, request: &request, args };
     let digest = match args.digest.first() {
         Some(digest) => *digest,
-        None => {
-            let digest = present(desk, &approver.name, &request, out).await?;
-            confirm(out, &format!("{} as {}?", verb(&request), approver.name))?;
-            digest
-        }
+        None => present(desk, &approver.name, &request, out).await?,
     };
-    let vote = approver.sign(Vote::new(Act::Approve, digest), args.signer.why.as_deref())?;
-    conclude(desk, desk.decide(&request.id, &vote).await?, args.no_wait, show::headline, out).await
+    let decided = if args.more || (args.digest.is_empty() && wants_more(&more, out).await?) {
+        more.sign(digest, out).await?
+    } else {
+        let vote = approver.sign(Vote::new(Act::Approve, digest), args.signer.why.as_deref())?;
+        desk.decide(&request.id, &vote).await?
+    };
+    conclude(desk, decided, args.no_wait, show::headline, out).await
+}
+
+/// Asks whether to approve it, and refuses if not. A plain yes gives false.
+async fn wants_more(more: &More<'_>, out: &Out) -> Result<bool> {
+    let offers_more = more.is_possible().await?;
+    if offers_more {
+        out.aside(Line::toned(Tone::Faint, "Answer m to see a grant for more like it too."));
+    }
+    let question = format!("{} as {}? [y/N]", verb(more.request), more.approver.name);
+    match out.ask(&question)?.as_deref() {
+        Some("m" | "more") if offers_more => Ok(true),
+        answer => require_yes(answer).map(|()| false),
+    }
 }
 
 /// Reject, revoke or cancel. None of them lets anything happen, so none asks first.
@@ -137,8 +166,10 @@ pub async fn motion(
     let (approver, why) = (desk.approver(signer.key.as_deref()).await?, signer.why.as_deref());
     let draft = desk.draft(&approver.name, motion, why.unwrap_or_default()).await?;
     let digest = digest_of(Some(draft.clone()))?;
-    // The command line says all that a resolve or a thaw does, but not which values these would move.
-    let asks = !draft.content.changes.is_empty() && io::stdin().is_terminal();
+    // The command line says all that a resolve or a thaw does, but not which values the others would
+    // move, or how far a grant would reach.
+    let is_wider = !draft.content.changes.is_empty() || draft.statement.kind == Kind::Grant;
+    let asks = is_wider && io::stdin().is_terminal();
     let (outlook, drift) = desk.outlook_of_draft(&approver.name, &draft, asks).await?;
     outlook.foreseen.allows(Act::Approve)?;
     if asks {

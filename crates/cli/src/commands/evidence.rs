@@ -179,6 +179,15 @@ fn summary(report: &Report, args: &Verify) -> Vec<Line> {
             "    {requests} requests; {signed_votes} votes by the approver's own signature, {attested_votes} by the gate's attestation"
         )),
     ];
+    if report.covered > 0 {
+        lines.push(Line::new(format!("    {} requests covered by a grant", report.covered)));
+    }
+    if report.unchecked_conditions > 0 {
+        lines.push(Line::toned(Tone::Wary, format!(
+            "    for {} of them the grant's condition could not be checked, since the values are not there",
+            report.unchecked_conditions
+        )));
+    }
     lines.push(match &args.checkpoint {
         Some(earlier) => Line::new(format!("    every chain has only grown since {}", earlier.display())),
         None => Line::toned(Tone::Faint, "    only --checkpoint with an earlier export would show a history that was rewritten whole"),

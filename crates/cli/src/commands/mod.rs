@@ -5,6 +5,7 @@ mod check_targets;
 mod decide;
 mod demo;
 mod evidence;
+mod grants;
 mod init;
 mod init_upstream;
 mod read;
@@ -47,7 +48,7 @@ pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result 
         Command::Demo => return demo::run(out),
         Command::Init(args) => return init::run(&config, args, out).await,
         Command::Token { name } => return serve::token(name, out),
-        Command::Check => return check::check(&config, out).await,
+        Command::Check { history } => return check::check(&config, *history, out).await,
         Command::ApplyPolicy { dry_run, here } => {
             return check::apply_policy(&config, *dry_run, *here, out).await;
         }
@@ -94,6 +95,7 @@ async fn at_desk(command: &Command, desk: &Desk<'_>, out: &Out) -> Result {
             return match &args.ids[..] {
                 [] if args.watch => watch::run(desk, args, out).await,
                 [id] if args.digest.len() < 2 => decide::approve(desk, id, args, out).await,
+                _ if args.more => Err(Failure::Usage("--more is for one request".into())),
                 _ => together::run(desk, args, out).await,
             };
         }
@@ -109,6 +111,8 @@ async fn at_desk(command: &Command, desk: &Desk<'_>, out: &Out) -> Result {
             (Motion::resolve(id.parse()?, *verdict == Verdict::Happened), signer, false)
         }
         Command::Adopt { scenario, signer } => (Motion::adopt(scenario), signer, false),
+        Command::Grants(_) => return grants::list(desk, out).await,
+        Command::Grant(args) => (grants::motion(args), &args.signer, false),
         Command::Thaw(signer) => (Motion::thaw(), signer, false),
         _ => unreachable!("`run` and `on_gate` have answered the rest"),
     };

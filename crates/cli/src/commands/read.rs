@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use pawl_gate::{Filter, LogRow, Status, Subject};
+use pawl_gate::{Allowances, Filter, LogRow, Status, Subject};
 use serde_json::{Value, json};
 
 use super::decide::effect_in_doubt;
@@ -35,6 +35,19 @@ pub async fn status(desk: &Desk<'_>, out: &Out) -> Result {
         scenarios.insert(name, state);
     }
 
+    // They are read under the active policy.
+    let allowances =
+        if overview.policy_is_active { desk.allowances().await? } else { Allowances::default() };
+    for (heading, listed) in
+        [("Grants", show::grants(&allowances)), ("Budgets", show::budgets(&allowances))]
+    {
+        if !listed.is_empty() {
+            lines.extend(
+                [Line::default(), Line::toned(Tone::Strong, heading)].into_iter().chain(listed),
+            );
+        }
+    }
+
     let (mut open, mut filter) = (
         BTreeMap::from(
             [Status::Pending, Status::Approved, Status::Unknown].map(|it| (it.as_str(), 0)),
@@ -60,6 +73,7 @@ pub async fn status(desk: &Desk<'_>, out: &Out) -> Result {
 
     let mut value = json!(overview);
     (value["scenarios"], value["open"]) = (json!(scenarios), json!(open));
+    (value["grants"], value["budgets"]) = (json!(allowances.grants), json!(allowances.budgets));
     out.result(&value, lines)?;
     Ok(Exit::Done)
 }

@@ -7,7 +7,7 @@ use pawl_protocol::model::Batch;
 use serde_json::json;
 
 use super::{
-    decide::{ask_about, confirm, present},
+    decide::{Choice, ask_about, confirm, present},
     work::exit_of,
 };
 use crate::{
@@ -87,10 +87,14 @@ impl Ceremony<'_> {
             };
             let shown = shown.await;
             let Some((digest, request)) = self.unless_refused(&id, shown)? else { continue };
-            match if asks_each { ask_about(&request, self.out)? } else { Some(Some(Act::Approve)) }
-            {
-                Some(act) => self.votes.extend(act.map(|act| (id, Vote::new(act, digest)))),
-                None => break,
+            let choice = match asks_each {
+                true => ask_about(&request, false, self.out)?,
+                false => Choice::Vote(Act::Approve),
+            };
+            match choice {
+                Choice::Vote(act) => self.votes.push((id, Vote::new(act, digest))),
+                Choice::More | Choice::Skip => {}
+                Choice::Quit => break,
             }
         }
         let approved = self.votes.iter().filter(|(_, vote)| vote.act == Act::Approve).count();

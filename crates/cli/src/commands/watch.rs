@@ -6,10 +6,14 @@ use std::{
 };
 
 use pawl_gate::{Filter, Request, Vote};
+use pawl_protocol::reason::Reason;
 use pawl_receipts::Digest;
 use tokio::time::sleep;
 
-use super::decide::{ask_about, present};
+use super::{
+    decide::{Choice, ask_about, present},
+    grants::More,
+};
 use crate::{
     args::Approve,
     desk::Desk,
@@ -59,12 +63,26 @@ pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
             }
             Err(failure) => return Err(failure),
         };
-        let Some(answer) = ask_about(&request, out)? else {
-            return Ok(out.result(&decided, []).map(|()| Exit::Done)?);
+        let more = More { desk, approver: &approver, request: &request, args };
+        let cast = match ask_about(&request, more.is_possible().await?, out)? {
+            Choice::Vote(act) => {
+                let vote = approver.sign(Vote::new(act, digest), args.signer.why.as_deref())?;
+                desk.decide(&request.id, &vote).await
+            }
+            Choice::More => more.sign(digest, out).await,
+            Choice::Skip => continue,
+            Choice::Quit => return Ok(out.result(&decided, []).map(|()| Exit::Done)?),
         };
-        let Some(act) = answer else { continue };
-        match cast(desk, &approver, Vote::new(act, digest), &request, args, out).await {
+        let outcome = match cast {
+            Ok(request) if !args.no_wait => desk.see_through(request, out).await,
+            outcome => outcome,
+        };
+        match outcome {
             Ok(request) => out.lines(show::headline(decided.push_mut(request)))?,
+            // They have turned the grant down, and have yet to answer for the request.
+            Err(Failure::Refused(it)) if *Reason::of(&it) == Reason::NotConfirmed => {
+                seen.remove(&digest);
+            }
             Err(Failure::Refused(refusal)) => {
                 out.aside(Line::toned(Tone::Bad, "refused: ").text(&refusal));
                 blocked.extend(refusal.cause().map(|cause| (digest, cause.to_owned())));
@@ -72,19 +90,6 @@ pub async fn run(desk: &Desk<'_>, args: &Approve, out: &Out) -> Result {
             Err(failure) => return Err(failure),
         }
     }
-}
-
-async fn cast(
-    desk: &Desk<'_>,
-    approver: &Approver,
-    vote: Vote,
-    shown: &Request,
-    args: &Approve,
-    out: &Out,
-) -> Result<Request> {
-    let vote = approver.sign(vote, args.signer.why.as_deref())?;
-    let request = desk.decide(&shown.id, &vote).await?;
-    if args.no_wait { Ok(request) } else { desk.see_through(request, out).await }
 }
 
 /// The oldest pending request that this approver may approve, and has not been shown as it now is.

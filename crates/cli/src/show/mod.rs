@@ -1,7 +1,9 @@
 //! Requests, as a person at a terminal reads them.
 
+mod allowances;
 mod margin;
 
+pub use allowances::{budgets, grant, grants};
 use margin::{entries, flowing, label, labelled, passage, prose};
 use pawl_control::Risk;
 use pawl_gate::{Act, Basis, Content, Freeze, Kind, Moment, Outlook, Request, Statement, Status};
@@ -62,14 +64,20 @@ pub fn statement(statement: &Statement, content: Option<&Content>, unfolds: bool
         (Kind::Resolve, Some(about), Some(false)) => format!("attest that {about} did not happen"),
         (Kind::Adopt, ..) => format!("adopt what the target of {name} holds"),
         (Kind::Thaw, ..) => "let dispatch resume".into(),
+        (Kind::Grant, ..) => "make a grant".into(),
         (kind, ..) => format!("{} {name}", kind.as_str()),
     };
     let mut lines = vec![label("Asks to").tone(Tone::Strong, what)];
     lines.extend(content.into_iter().flat_map(|content| values(content, unfolds)));
-    lines.push(label("Target").text(statement.target.as_deref().unwrap_or("none")));
-    lines.push(label("Risk").then(risk(statement.risk, 0)));
-    let reasons = content.iter().flat_map(|content| &content.reasons);
-    lines.extend(labelled("Policy", reasons.map(Line::new)));
+    if statement.kind == Kind::Grant {
+        lines.extend(grant(statement, content));
+    } else {
+        lines.push(label("Target").text(statement.target.as_deref().unwrap_or("none")));
+        lines.push(label("Risk").then(risk(statement.risk, 0)));
+        let reasons = content.iter().flat_map(|content| &content.reasons);
+        lines.extend(labelled("Policy", reasons.map(Line::new)));
+    }
+    lines.extend(readable::approvers(statement).map(|names| label("Approvers").text(names)));
     let (who, role) =
         (&statement.requester, if statement.kind.is_by_agent() { "agent" } else { "approver" });
     let doubt = if who.verified { "" } else { ", unverified" };
@@ -127,9 +135,9 @@ pub fn headline(request: &Request) -> Vec<Line> {
         lines.push(label("Cause").text(cause));
     }
     let is_rolled_back = request.timeline.iter().any(|moment| moment.what == "rolled_back");
-    let is_attestation = request.statement.kind == Kind::Resolve && request.status == Status::Done;
-    if is_rolled_back || is_attestation || (request.status == Status::Approved && request.is_out())
-    {
+    let needs_words = matches!(request.statement.kind, Kind::Resolve | Kind::Grant)
+        && request.status == Status::Done;
+    if is_rolled_back || needs_words || (request.status == Status::Approved && request.is_out()) {
         lines.push(label("").tone(Tone::Wary, readable::standing(request)));
     }
     lines
@@ -210,6 +218,9 @@ pub fn frozen(freeze: Option<&Freeze>) -> Vec<Line> {
 }
 
 fn tally(request: &Request) -> String {
+    if let Some(grant) = &request.grant {
+        return format!("none needed: covered by {grant}");
+    }
     match (request.approvals.len(), request.statement.quorum) {
         (_, 0) => "none needed: a standing approval".into(),
         (0, quorum) => format!("0 of {quorum}"),

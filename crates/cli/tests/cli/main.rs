@@ -9,6 +9,7 @@ mod editing;
 mod evidence;
 mod executor_kit;
 mod format_1;
+mod grants;
 mod http_target;
 mod manual;
 mod mcp;

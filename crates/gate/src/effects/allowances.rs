@@ -7,6 +7,7 @@ use pawl_protocol::{
     step::{self, BudgetState, LiveGrant},
 };
 use pawl_store::Scan;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{driver::or_refuse, gate::Gate};
@@ -15,7 +16,24 @@ use crate::error::Error;
 /// Agents at a time. Each may have 200 grants.
 const PAGE: usize = 50;
 
+/// The live grants and the budgets, for a person to read.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[doc(hidden)]
+pub struct Allowances {
+    /// The store's time.
+    pub now_ms: i64,
+    pub grants: Vec<LiveGrant>,
+    pub budgets: Vec<BudgetState>,
+}
+
 impl Gate {
+    #[doc(hidden)]
+    pub async fn allowances(&self) -> Result<Answer<Allowances>, Error> {
+        let (grants, budgets) =
+            (or_refuse!(self.grants().await?), or_refuse!(self.budgets().await?));
+        Ok(Ok(Allowances { now_ms: self.store().now().await?, grants, budgets }))
+    }
+
     /// The grants that could cover a request now, by agent and age. An approver's
     /// [`Cancel`](crate::Act::Cancel) ends one.
     pub async fn grants(&self) -> Result<Answer<Vec<LiveGrant>>, Error> {

@@ -33,6 +33,8 @@ mod surfaces;
 pub mod testkit;
 mod worker;
 
+#[doc(hidden)]
+pub use allowances::Allowances;
 pub use builder::GateBuilder;
 pub use chains::LogRow;
 pub use dispatcher::Dispatcher;

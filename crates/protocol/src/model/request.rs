@@ -176,6 +176,13 @@ impl Request {
         }
     }
 
+    /// The same, unless it has this digest.
+    #[doc(hidden)]
+    pub fn require_digest(&self, seen: Digest) -> Answer<()> {
+        let message = "that is not the request's digest; look at it again";
+        if self.digest == seen { Ok(()) } else { Err(Reason::DigestMismatch.because(message)) }
+    }
+
     /// Refuses if the same call has run since a person was shown that it [repeats](Self::repeats)
     /// `shown`. The gate refuses such an approval itself; this spares the person a signature.
     pub fn require_repeats(&self, shown: Option<&RequestId>) -> Answer<()> {

@@ -1,6 +1,9 @@
 //! A policy that has been checked.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 use pawl_control::{Adapter, Risk};
 use pawl_receipts::Digest;
@@ -123,6 +126,13 @@ impl Policy {
     /// Whether a grant could cover a request about `subject` that has this risk.
     pub fn allows_grants(&self, subject: &Subject, risk: Risk) -> bool {
         self.grant_cap(subject).is_some_and(|cap| risk <= cap.risk)
+    }
+
+    /// How long a grant may last for this subject, or else for whichever has the longest.
+    pub fn longest_grant(&self, subject: Option<&Subject>) -> Option<Duration> {
+        let caps =
+            self.grant_caps.iter().filter(|(it, _)| subject.is_none_or(|wanted| wanted == *it));
+        caps.map(|(_, cap)| Duration::from_millis(cap.longest_ms.unsigned_abs())).max()
     }
 
     /// Whether it allows any grant at all.

@@ -12,15 +12,20 @@ pub(super) fn subjects(scope: &GrantScope) -> String {
     Vec::from_iter(scope.subjects.keys().map(Subject::name)).join(", ")
 }
 
+fn counted(count: u32, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// All that a grant allows, as labels and lines.
 pub fn grant(
     scope: &GrantScope,
     risk: Risk,
     condition: Option<&str>,
 ) -> Vec<(&'static str, String)> {
-    let times = scope
-        .uses
-        .map_or_else(|| "any number of times".into(), |uses| format!("at most {uses} times"));
+    let times = scope.uses.map_or_else(
+        || "any number of times".into(),
+        |uses| format!("at most {}", counted(uses, "time")),
+    );
     let mut lines = vec![
         ("Lets", format!("{} use {} with no further vote", scope.agent, subjects(scope))),
         ("Up to", format!("{risk} risk, {times}")),
@@ -40,8 +45,13 @@ pub fn grant(
 /// What is left of a grant.
 pub fn grant_left(grant: &LiveGrant, now_ms: i64) -> String {
     let time = span(grant.scope.until.unix_ms() - now_ms);
-    let uses = grant.uses_left.map(|left| format!(" and {left} uses")).unwrap_or_default();
-    format!("{time}{uses} left, used {} times, signed by {}", grant.used, grant.signers.join(", "))
+    let uses =
+        grant.uses_left.map(|left| format!(" and {}", counted(left, "use"))).unwrap_or_default();
+    format!(
+        "{time}{uses} left, used {}, signed by {}",
+        counted(grant.used, "time"),
+        grant.signers.join(", ")
+    )
 }
 
 /// What is left of a budget.

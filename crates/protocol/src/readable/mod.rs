@@ -14,4 +14,4 @@ pub use diff::{Passage, Run, Side};
 pub use pieces::{Piece, Reading, pieces};
 pub use row::Gists;
 pub use sheet::{Body, Entry, Sheet, Shown};
-pub use words::{deciders, moment, progress, span, standing, title};
+pub use words::{approvers, deciders, moment, progress, span, standing, title};

@@ -120,3 +120,9 @@ pub fn deciders(request: &Request) -> Option<String> {
     });
     Some(Vec::from_iter(approved.into_iter().chain(stopped)).join("; ")).filter(|it| !it.is_empty())
 }
+
+/// Who counts for a request, if not all do who decide for its subject.
+pub fn approvers(statement: &Statement) -> Option<String> {
+    let names = Vec::from_iter(statement.approvers.as_ref()?.iter().map(String::as_str));
+    Some(format!("{} of {}", statement.quorum, names.join(", ")))
+}

@@ -6,7 +6,10 @@ mod limits;
 mod loading;
 mod manual;
 mod oracle;
+mod paths;
 mod patterns;
+mod queries;
+mod shell;
 
 use pawl_control::{Assessment, Risk};
 use pawl_rules::{CallRules, Rule, RuleError};

@@ -11,8 +11,8 @@ use axum::{
     routing::{get, post},
 };
 use pawl_gate::{
-    Draft, Filter, Motion, Outlook, Overview, Page, Refusal, Request, ScenarioState, SignedVote,
-    Verifier,
+    Allowances, Draft, Filter, Motion, Outlook, Overview, Page, Refusal, Request, ScenarioState,
+    SignedVote, Verifier,
     ssh::{PublicKey, SshVerifier},
 };
 use pawl_protocol::reason::Reason;
@@ -42,6 +42,7 @@ pub(super) fn routes() -> Router<Arc<Desk>> {
         .route("/challenges", post(challenge))
         .route("/logins", post(login))
         .route("/gate", get(gate))
+        .route("/allowances", get(allowances))
         .route("/freeze", post(freeze))
         .route("/scenarios/{name}", get(scenario))
         .route("/scenarios/{name}/observed", get(observe))
@@ -215,6 +216,10 @@ async fn gate(Caller(desk, _): Caller) -> Outcome<Json<Summary>> {
         page: desk.origins.page().into(),
         scenarios,
     }))
+}
+
+async fn allowances(Caller(desk, _): Caller) -> Outcome<Json<Allowances>> {
+    Ok(Json(desk.gate.allowances().await??))
 }
 
 async fn freeze(caller: Caller, Body(signed): Body<SignedVote>) -> Outcome<Json<Overview>> {

@@ -105,6 +105,13 @@ const screens = {
     await page.goto("/");
   },
   "several requests": () => page.goto("/together"),
+  async "more like a request"() {
+    await page.goto(`${(await site.call("tools_echo", { path: `/srv/${LONG}/a/b` })).url}/more`);
+  },
+  async "the grants"() {
+    site.pawl("grant", NAME, "tools", "--when", `args.note == '${LONG}'`, "--key", "lead.key");
+    await page.goto("/grants");
+  },
   "the history": () => page.goto("/history"),
   async "the settings, with drift"() {
     site.write("release.json", JSON.stringify({ max_parallel: 2, note: `${LONG}?` }));

@@ -4,7 +4,9 @@ use pawl_control::Risk;
 use pawl_gate::{Act, Basis, Content, Kind, RequestId, SignedVote, Statement, Status};
 
 use super::{
-    Attempt, Breach, Entry, Event, Law, Ledger, Written, require,
+    Attempt, Breach, Entry, Event, Law, Ledger, Written,
+    allowances::Scope,
+    require,
     written::{Record, Transition},
 };
 use crate::simulate::rules::{FIELD, Place, risk_of};
@@ -31,6 +33,7 @@ impl Ledger {
                     Event::Renewed { era } => self.renew(&row.input.stream, *era),
                     Event::Requested { statement } => self.admit(statement, &contents)?,
                     Event::Voted { request, signed } => self.vote(request.as_ref(), signed)?,
+                    Event::Covered { request, grant } => self.cover(request, grant)?,
                     Event::Withdrawn { request } => self.entry_mut(request)?.is_called_off = true,
                     Event::Claimed { request, attempt } => {
                         self.claim(request, *attempt, life, now_ms)?;
@@ -41,7 +44,10 @@ impl Ledger {
                         neighbours.for_each(|it| it.is_watched = false);
                     }
                     Event::Erased { request } => self.entry_mut(request)?.is_watched = false,
-                    Event::Decided {} | Event::Recovering { .. } | Event::Learnt { .. } => {}
+                    Event::Decided {}
+                    | Event::Curtailed { .. }
+                    | Event::Recovering { .. }
+                    | Event::Learnt { .. } => {}
                 }
             }
             for transition in &row.result {
@@ -65,6 +71,7 @@ impl Ledger {
     fn activate(&mut self, serial: usize) {
         let (old, new) = (self.rules().clone(), self.offered[serial].clone());
         self.make_stale(|it| !new.has_generation_of(&old, it.place));
+        self.narrow_grants(|place| !new.has_generation_of(&old, Some(place)));
         self.active = serial;
     }
 
@@ -72,6 +79,9 @@ impl Ledger {
     fn renew(&mut self, stream: &str, era: u64) {
         if self.eras.insert(stream.into(), era) != Some(era) {
             self.make_stale(|it| it.id.subject().to_string() == stream);
+            self.narrow_grants(|place| {
+                stream.split_once('/').is_some_and(|(_, name)| name == place.name)
+            });
         }
     }
 
@@ -123,12 +133,15 @@ impl Ledger {
                 let as_change = number.and_then(risk_of).filter(|risk| *risk == statement.risk);
                 self.entry(about)?.risk.max(as_change)
             }
+            (None, None) if *kind == Kind::Grant => Some(statement.risk),
             (None, None) => Some(Risk::High),
         };
         let mut entry = Entry {
             id: id.clone(),
             kind: *kind,
             needs_person: agent.is_none(),
+            scope: statement.grant.as_deref().map(Scope::of),
+            covered_by: None,
             sent_before: 0,
             agent,
             place,
@@ -187,12 +200,15 @@ impl Ledger {
                 && self.rules().key(name, entry.place) == **key
                 && entry.agent.as_ref() != Some(name)
         };
-        let live = entry.approvals.iter().filter(counts).count() as u32;
-        let quorum = self.rules().quorum(risk).max(entry.needs_person.into());
+        let grant = entry.covered_by.as_ref().and_then(|id| self.entries.get(id));
+        let live = grant.unwrap_or(entry).approvals.iter().filter(counts).count() as u32;
+        let quorum = self.rules().quorum(risk).max((entry.needs_person || grant.is_some()).into());
         // A standing approval is given as the request is made, however late that commit arrives.
         let is_being_made = entry.history.is_empty();
         if entry.is_called_off {
             Some("it was rejected, revoked, cancelled or withdrawn".into())
+        } else if let Some(stretch) = grant.and_then(|grant| Self::stretch(grant, entry, now_ms)) {
+            Some(stretch)
         } else if entry.is_stale {
             Some("its generation has changed".into())
         } else if now_ms >= entry.expires_ms && !is_being_made {
@@ -245,9 +261,12 @@ impl Ledger {
         let (commit, is_muddled) = (self.commits(), self.is_muddled(self.entry(id)?));
         let entry = self.entry_mut(id)?;
         let (was, is_attested) = (entry.status(), *basis == Some(Basis::Attested));
-        require(was.is_open() || was == *status || is_contradicted, Law::KeepsItsWord, || {
-            format!("{id} had ended {was}, and is now {status}")
-        })?;
+        let is_curtailed = entry.kind == Kind::Grant && entry.is_called_off;
+        require(
+            was.is_open() || was == *status || is_contradicted || is_curtailed,
+            Law::KeepsItsWord,
+            || format!("{id} had ended {was}, and is now {status}"),
+        )?;
         require(!is_contradicted || is_muddled || entry.was_done_by_hand, Law::FlagsLies, || {
             format!("{id} is contradicted, though nobody attested anything false")
         })?;
@@ -273,6 +292,7 @@ impl Ledger {
         require(self.sent_twins(entry) == entry.sent_before, Law::LiveApprovals, || {
             format!("{id} was approved by people who had not been told that the same call was sent")
         })?;
+        self.require_funds(entry)?;
         if let Some((about, happened)) = entry.attests.clone() {
             let effect = self.entry_mut(&about)?;
             effect.attested = Some(happened);

@@ -3,6 +3,7 @@
 //! A commit tells the ledger only *when* an ask, a vote or a policy took effect. Whether anyone made
 //! it, what it allows and what landed, the ledger knows by itself.
 
+mod allowances;
 mod commits;
 mod landings;
 mod rest;
@@ -28,6 +29,8 @@ pub enum Law {
     LandsOnce,
     /// Nothing is approved or claimed without live approvals.
     LiveApprovals,
+    /// No grant covers more than it says, and no approval passes the budget.
+    WithinBounds,
     /// What is sent was claimed by its sender, and is what was approved.
     SendsItsClaim,
     /// `done` landed and `failed` did not, unless people attested it.
@@ -107,6 +110,9 @@ pub struct Entry {
     /// `None` if policy denies it.
     risk: Option<Risk>,
     needs_person: bool,
+    /// What a grant reaches.
+    scope: Option<allowances::Scope>,
+    covered_by: Option<RequestId>,
     /// How many of the same call had been sent when its statement was made.
     sent_before: usize,
     expires_ms: i64,

@@ -85,6 +85,7 @@ impl Ledger {
                 counts.push(("effects", format!("{:?}, {status}", place.reach).to_lowercase()));
             }
             let notes = [
+                (entry.covered_by.is_some(), "covered by a grant", status.as_str()),
                 (entry.attempts.len() > 1, "effects", "any, claimed more than once"),
                 (entry.attested.is_some() && !entry.was_belied, "attestations", "true"),
                 (entry.was_belied && entry.was_flagged, "attestations", "false, flagged"),

@@ -36,6 +36,8 @@ pub enum Event {
     Renewed { era: u64 },
     Requested { statement: Box<Statement> },
     Voted { request: Option<RequestId>, signed: SignedVote },
+    Covered { request: RequestId, grant: RequestId },
+    Curtailed { request: RequestId },
     Withdrawn { request: RequestId },
     Moved { request: RequestId },
     Decided {},
@@ -107,6 +109,8 @@ impl fmt::Display for Row {
                     let about = request.as_ref().map_or("the gate".into(), RequestId::to_string);
                     write!(f, "; {approver} votes to {} {about}", vote.act.as_str())
                 }
+                Event::Covered { grant, .. } => write!(f, "; {grant} covers it"),
+                Event::Curtailed { request } => write!(f, "; {request} is ended"),
                 Event::Withdrawn { request } => write!(f, "; {request} is withdrawn"),
                 Event::Moved { .. } => write!(f, "; its values move"),
                 Event::Decided {} => Ok(()),

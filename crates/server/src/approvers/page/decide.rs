@@ -46,9 +46,13 @@ pub(super) struct Decision {
 
 impl Decision {
     fn draft(&self) -> Outcome<Option<Draft>> {
-        let draft = self.draft.as_deref().map(serde_json::from_str).transpose();
-        Ok(draft.map_err(|_| Reason::InvalidInput.because("the draft cannot be read"))?)
+        self.draft.as_deref().map(read_draft).transpose()
     }
+}
+
+fn read_draft(json: &str) -> Outcome<Draft> {
+    Ok(serde_json::from_str(json)
+        .map_err(|_| Reason::InvalidInput.because("the draft cannot be read"))?)
 }
 
 /// Refuses what the gate would refuse, or would fail to write. That spares the person a signature.
@@ -105,6 +109,65 @@ async fn linger(gate: &Gate, request: &Request, signed: &SignedVote, patience: D
     }
 }
 
+/// The approval of a request, and of a grant for more like it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct More {
+    request: RequestId,
+    draft: String,
+    /// The grant's, and then the request's.
+    votes: [Vote; 2],
+    #[serde(default)]
+    assertion: Option<Assertion>,
+}
+
+impl More {
+    /// The grant is cast first, so that it covers the agent's very next call. So this refuses an
+    /// approval of the request that is bound to fail.
+    async fn batch(&self, gate: &Gate) -> Outcome<Batch> {
+        let request = gate.request(&self.request).await??;
+        request.require_pending()?;
+        request.require_digest(self.votes[1].digest)?;
+        Ok(Batch::new(self.votes.to_vec())?)
+    }
+}
+
+pub(super) async fn start_more(viewer: Viewer, Body(more): Body<More>) -> Outcome<Json<Value>> {
+    let gate = &viewer.desk.gate;
+    let (batch, request) = (more.batch(gate).await?, gate.request(&more.request).await??);
+    for draft in request.draft().into_iter().chain([read_draft(&more.draft)?]) {
+        foresee(&viewer, &draft, Act::Approve).await?;
+    }
+    viewer.ask(Purpose::signing(&batch.message()))
+}
+
+pub(super) async fn finish_more(viewer: Viewer, Body(more): Body<More>) -> Outcome<Json<Value>> {
+    let (gate, draft) = (viewer.desk.gate.brief(), read_draft(&more.draft)?);
+    let (batch, assertion) = (more.batch(&gate).await?, brought(more.assertion)?);
+    let passkey = viewer.hear(&assertion, Purpose::signing(&batch.message()), |_| Ok(())).await?;
+    let (signed, id) = (passkey.prove_together(batch, &assertion), more.request);
+    detached(async move {
+        gate.submit(&draft, &signed[0]).await??;
+        let request = gate.decide(&id, &signed[1]).await?.map_err(|refusal| {
+            let message = format!(
+                "the grant was signed, but the request was not approved: {}",
+                refusal.message()
+            );
+            Reason::of(&refusal).clone().because(message)
+        })?;
+        linger(&gate, &request, &signed[1], PATIENCE).await;
+        Ok(Json(json!({ "location": request_path(&id) })))
+    })
+    .await?
+}
+
+/// In a task of its own, so that a browser that goes away leaves no signed vote uncast.
+async fn detached<T: Send + 'static>(work: impl Future<Output = T> + Send + 'static) -> Outcome<T> {
+    Ok(tokio::spawn(work)
+        .await
+        .map_err(|_| Reason::Unavailable.because("the server is stopping"))?)
+}
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Decisions {
@@ -135,8 +198,7 @@ pub(super) async fn finish_together(
     let assertion = brought(decisions.assertion)?;
     let passkey = viewer.hear(&assertion, Purpose::signing(&batch.message()), |_| Ok(())).await?;
     let votes = decisions.votes.into_iter().zip(passkey.prove_together(batch, &assertion));
-    // In a task of its own, so that a browser that goes away leaves no signed vote uncast.
-    let cast = tokio::spawn(async move {
+    let cast = detached(async move {
         let (mut refused, deadline) = (Vec::new(), Instant::now() + PATIENCE);
         for ((id, _), signed) in votes {
             match gate.decide(&id, &signed).await.map_err(Refused::from).and_then(|it| Ok(it?)) {
@@ -154,6 +216,5 @@ pub(super) async fn finish_together(
         }
         refused
     });
-    let refused = cast.await.map_err(|_| Reason::Unavailable.because("the server is stopping"))?;
-    Ok(Json(json!({ "refused": refused })))
+    Ok(Json(json!({ "refused": cast.await? })))
 }

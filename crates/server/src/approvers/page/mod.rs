@@ -25,6 +25,8 @@ pub(super) fn routes() -> Router<Arc<Desk>> {
         .route("/", get(views::inbox::show))
         .route("/requests/{id}", get(views::request::show))
         .route("/requests/{id}/target", get(views::request::target))
+        .route("/requests/{id}/more", get(views::more::show))
+        .route("/grants", get(views::grants::show))
         .route("/next", get(views::inbox::next))
         .route("/together", get(views::together::show))
         .route("/review", post(views::review::show))
@@ -45,6 +47,8 @@ pub(super) fn routes() -> Router<Arc<Desk>> {
         .route("/passkeys/name/start", post(passkeys::start_naming))
         .route("/decisions", post(decide::finish))
         .route("/decisions/start", post(decide::start))
+        .route("/decisions/more", post(decide::finish_more))
+        .route("/decisions/more/start", post(decide::start_more))
         .route("/decisions/together", post(decide::finish_together))
         .route("/decisions/together/start", post(decide::start_together))
         .route(

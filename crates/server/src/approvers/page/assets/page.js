@@ -139,6 +139,15 @@ const ceremonies = {
     location.replace(answer.location);
   },
 
+  async more(fields, act, form) {
+    const votes = fields.getAll("digest").map((digest) => ({ act, digest, reason: reasonIn(fields) }));
+    const decision = { votes, request: fields.get("request"), draft: fields.get("draft") };
+    const { assertion } = await sign(await post("/decisions/more/start", decision));
+    const answer = await post("/decisions/more", { ...decision, assertion });
+    forgetNotes(form);
+    location.replace(answer.location);
+  },
+
   async together(fields, _, form) {
     const votes = [...document.querySelectorAll("fieldset")].flatMap((answers) => {
       const act = answers.querySelector(":checked")?.getAttribute("value");
@@ -210,6 +219,11 @@ document.addEventListener("click", ({ target }) => {
   for (const yes of document.querySelectorAll("fieldset:has([value='']:checked) [value=approve]")) {
     Object.assign(yes, { checked: true });
   }
+});
+
+// A grant is signed only as it is shown, so other terms draw it again.
+document.addEventListener("change", ({ target }) => {
+  if (target instanceof HTMLSelectElement && target.form?.id === "reach") target.form.submit();
 });
 
 // A link that is no good says so before the person is asked for anything.

@@ -8,6 +8,7 @@ use pawl_protocol::{
 };
 
 use super::{
+    more,
     parts::{ballot, link, motion, prose, reason, refusal, text, time, topic, under_way},
     rows::brief,
 };
@@ -77,6 +78,7 @@ impl<'a> Standing<'a> {
                 }
             }
             @if !request.approvals.is_empty() { p.faint { "Approved by " (text(request.approvals.join(", "))) "." } }
+            @if let Some(grant) = &request.grant { p.faint { "Covered by the grant " (link(grant)) "." } }
             @if request.status.is_open() { @for step in &request.timeline { (remark(step)) } }
             @for other in &outlook.motions { (under_way(other)) }
             (surroundings(outlook))
@@ -99,9 +101,11 @@ impl<'a> Standing<'a> {
             && !request.is_out()
             && gate.overview().await?.frozen;
         let others = gate.brief().list(&Filter::new().awaiting(me).limit(2)).await?.requests;
+        let offers_more = is_mine && more::is_possible(viewer, request).await?;
         let form = match request.status {
             _ if self.is_altered => html! {},
             Status::Pending | Status::Approved => self.ballot(),
+            Status::Done if self.allows(Act::Cancel) => self.ballot(),
             _ if !self.outlook.motions.is_empty() => html! {},
             _ => self.motions(viewer).await?,
         };
@@ -114,6 +118,7 @@ impl<'a> Standing<'a> {
                 }
                 (self.target())
                 (form)
+                @if offers_more { a.button href={ (request_path(&request.id)) "/more" } { "Approve, and allow more like it…" } }
                 div.unsent data-unsent=(topic(&request.statement)) {}
                 @if is_mine {
                     p.faint { "Your passkey signs your decision and this request’s digest: " code { (format!("{:.12}…", request.digest)) } }
@@ -129,11 +134,13 @@ impl<'a> Standing<'a> {
     fn ballot(&self) -> Markup {
         let [yes, no] = self.answers();
         let rejects = self.allows(Act::Reject) && !self.allows(Act::Revoke);
+        let is_live_grant = self.request.status == Status::Done;
+        let cancel = if is_live_grant { "End the grant" } else { "Cancel the request" };
         let buttons = [
             (Act::Approve, self.allows(Act::Approve), yes),
             (Act::Reject, rejects, no),
-            (Act::Revoke, self.allows(Act::Revoke), "Revoke my approval"),
-            (Act::Cancel, self.allows(Act::Cancel) && !rejects, "Cancel the request"),
+            (Act::Revoke, self.allows(Act::Revoke) && !is_live_grant, "Revoke my approval"),
+            (Act::Cancel, self.allows(Act::Cancel) && !rejects, cancel),
         ];
         let buttons = Vec::from_iter(buttons.into_iter().filter(|(_, is_offered, _)| *is_offered));
         let fields = html! {
@@ -141,7 +148,7 @@ impl<'a> Standing<'a> {
             (reason(REASON, &topic(&self.request.statement)))
             @if self.request.is_out() {
                 p.faint { "It has been sent, so stopping it only keeps it from being sent again." }
-            } @else if self.allows(Act::Revoke) {
+            } @else if self.allows(Act::Revoke) && !is_live_grant {
                 p.faint { "Revoking is for good: you cannot approve this request again." }
             }
         };

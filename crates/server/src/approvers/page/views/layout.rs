@@ -10,8 +10,8 @@ use crate::approvers::{Outcome, page::session::Viewer};
 
 pub(crate) type Screen = Html<String>;
 
-const PLACES: [(&str, &str); 3] =
-    [("/", "Inbox"), ("/settings", "Settings"), ("/history", "History")];
+const PLACES: [(&str, &str); 4] =
+    [("/", "Inbox"), ("/grants", "Grants"), ("/settings", "Settings"), ("/history", "History")];
 
 /// With `live`, a screen leaves out what is large and does not change.
 #[derive(Default, Deserialize)]

@@ -8,9 +8,11 @@
 
 mod decision;
 pub(super) mod entry;
+pub(super) mod grants;
 pub(super) mod history;
 pub(super) mod inbox;
 mod layout;
+pub(super) mod more;
 mod parts;
 pub(super) mod passkey;
 pub(super) mod request;

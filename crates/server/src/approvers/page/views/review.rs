@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     decision::surroundings,
+    grants::Terms,
     layout::inside,
     parts::{ballot, topic, under_way},
     statement::statement,
@@ -27,11 +28,13 @@ use crate::{
 };
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 pub(in crate::approvers::page) struct Wish {
     motion: String,
+    /// A request, a scenario, or the agent of a grant.
     about: String,
     reason: String,
+    #[serde(flatten)]
+    terms: Terms,
 }
 
 impl Wish {
@@ -47,8 +50,12 @@ impl Wish {
             "did-not-happen" => Motion::resolve(self.about.parse()?, false),
             "adopt" => Motion::adopt(&self.about),
             "thaw" => Motion::thaw(),
+            "grant" => Motion::grant(self.terms.grant(self.about.trim())?),
             _ => {
-                return refuse(Reason::InvalidInput, "that is no rollback, resolve, adopt or thaw");
+                return refuse(
+                    Reason::InvalidInput,
+                    "that is no rollback, resolve, adopt, thaw or grant",
+                );
             }
         };
         Ok(viewer.desk.gate.draft(&viewer.approver.name, &motion, &self.reason()).await??)
@@ -83,8 +90,9 @@ pub(in crate::approvers::page) async fn show(
         input type="hidden" name="draft" value=(visible_json(&json!(draft).to_string()));
         input type="hidden" name="reason" value=(wish.reason()) data-note=(topic(asked));
     };
+    let origin = if asked.grant.is_some() { "/grants" } else { "/settings" };
     let (title, back) =
-        (title(asked), asked.about.as_ref().map_or_else(|| "/settings".into(), request_path));
+        (title(asked), asked.about.as_ref().map_or_else(|| origin.into(), request_path));
     let content = html! {
         // Its own address takes only a post, so it follows the freeze by another.
         div.heading data-watch="/history/open" { div { h1 { (title) } p.faint.line { "Nothing has been asked yet." } } }

@@ -2,15 +2,19 @@
 
 use maud::{Markup, html};
 use pawl_gate::{Content, Gate, Kind, Policy, Statement};
-use pawl_protocol::readable::title;
+use pawl_protocol::readable::{approvers, title};
 
 use super::{
+    grants::terms,
     parts::{link, prose, risk, status, text, time},
     sheet::values,
 };
 use crate::approvers::Outcome;
 
 fn what(statement: &Statement, content: Option<&Content>, policy: &Policy) -> Markup {
+    if let Some(scope) = &statement.grant {
+        return terms(scope, statement.risk, content.and_then(|it| it.condition.as_deref()));
+    }
     let Some(content) = content else { return html! { p.faint { "Its values were erased." } } };
     html! {
         (values(content, policy.scenario(statement.request.subject().name())))
@@ -44,12 +48,15 @@ pub(super) async fn statement(
             h2 { "What is asked" }
             (what(statement, content, &policy))
             dl.facts {
-                div { dt { "Target" } dd { @match &statement.target { Some(target) => (text(target)), None => "None" } } }
-                div { dt { "Risk" } dd { (risk(statement.risk)) } }
-                div { dt { "Policy" } dd {
-                    @for reason in content.iter().flat_map(|it| &it.reasons) { p { (text(reason)) } }
-                    code.faint { (text(&statement.code)) }
-                } }
+                @if statement.kind != Kind::Grant {
+                    div { dt { "Target" } dd { @match &statement.target { Some(target) => (text(target)), None => "None" } } }
+                    div { dt { "Risk" } dd { (risk(statement.risk)) } }
+                    div { dt { "Policy" } dd {
+                        @for reason in content.iter().flat_map(|it| &it.reasons) { p { (text(reason)) } }
+                        code.faint { (text(&statement.code)) }
+                    } }
+                }
+                @if let Some(names) = approvers(statement) { div { dt { "Approvers" } dd { (text(names)) } } }
                 div { dt { "Asked by" } dd {
                     (text(&who.name))
                     span.faint { (match (is_agent, who.verified) {
@@ -58,7 +65,7 @@ pub(super) async fn statement(
                         (false, _) => ", an approver",
                     }) }
                 } }
-                div { dt { "Expires" } dd { (time(statement.expires_at)) } }
+                div { dt { (if statement.kind == Kind::Grant { "Sign by" } else { "Expires" }) } dd { (time(statement.expires_at)) } }
                 div { dt { "Digest" } dd { code.digest { (statement.digest()) } } }
             }
         }
