@@ -4,10 +4,7 @@ use pawl_gate::Budget;
 use pawl_rules::Template;
 use serde_json::Value;
 
-use crate::{
-    reader::{Node, Table},
-    reading::Reading,
-};
+use crate::{reader::Node, reading::Reading};
 
 impl<'a> Reading<'a> {
     pub(crate) fn budget(&mut self, node: &Node<'a>) -> Option<()> {
@@ -20,11 +17,15 @@ impl<'a> Reading<'a> {
             Some(node) if node.text()? != "deny" => Some(node.risk()?),
             _ => None,
         };
-        let (amount, per) = (
-            template(&table, "amount", "1", "args.amount"),
-            template(&table, "per", "''", "args.order"),
-        );
-        let (tools, amount, per) = (tools?, amount?, per?);
+        let tools = tools?;
+        let template = |key, default, example| {
+            let source = table.get(key).map_or(Some(default), Node::text)?;
+            Template::for_tools(&tools, source, example)
+                .map_or_else(|fault| table.mistake_at(key, fault.message, fault.help), Some)
+        };
+        let (amount, per) =
+            (template("amount", "1", "args.amount"), template("per", "''", "args.order"));
+        let (amount, per) = (amount?, per?);
 
         self.budgeted.extend(tools.iter().map(|tool| (*tool, over)));
         let revision = format!("{:?}", [amount.revision(), per.revision()]);
@@ -49,10 +50,4 @@ fn limit(node: &Node<'_>) -> Option<f64> {
     limit.or_else(|| {
         node.mistake("a limit is a number, and not negative", "write one, without quotes")
     })
-}
-
-fn template(table: &Table<'_>, key: &str, default: &str, example: &str) -> Option<Template> {
-    let source = table.get(key).map_or(Some(default), Node::text)?;
-    Template::compile(source, example)
-        .map_or_else(|fault| table.mistake_at(key, fault.message, fault.help), Some)
 }

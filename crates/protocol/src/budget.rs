@@ -36,7 +36,7 @@ pub(crate) fn charged<'a>(
     call: &CallQuestion<'_>,
     ruling: Ruling,
 ) -> (Ruling, Vec<Charge<'a>>) {
-    let charge = |budget: &'a Budget| {
+    let charge = |(budget, tool): (&'a Budget, &String)| {
         let deny = |why: &str| {
             let reason = format!(
                 "The budget {} cannot count this call, so it denies: {why:.120}",
@@ -44,7 +44,8 @@ pub(crate) fn charged<'a>(
             );
             Assessment::deny("BUDGET_FAILED", Risk::High, reason)
         };
-        let measured = catch_unwind(AssertUnwindSafe(|| (budget.measure)(call)));
+        let measured =
+            catch_unwind(AssertUnwindSafe(|| (budget.measure)(&CallQuestion { tool, ..*call })));
         let (amount, name) =
             measured.map_err(|_| deny("its measure panicked"))?.map_err(|why| deny(&why))?;
         let amount =
@@ -124,6 +125,20 @@ pub(crate) fn spend(
     if !amounts.is_empty() {
         tx.mark(Feature::Budget);
         record.spent = Some(Spent { amounts, is_given_back: false });
+    }
+    Ok(())
+}
+
+/// Takes the names of an erased call's holders out of the lists. What they have spent stays.
+pub(crate) fn forget_holders(tx: &mut Tx<'_>, record: &Record) -> Result<(), Stop> {
+    for (budget, holder, ..) in record.spent.iter().flat_map(|spent| &spent.amounts) {
+        let mut recent = recent(tx, budget)?;
+        if let Some((_, name)) =
+            recent.iter_mut().find(|(it, name)| it == holder && !name.is_empty())
+        {
+            *name = "(erased)".into();
+            tx.writes.put(&keys::budget_stream(budget), RECENT, &recent);
+        }
     }
     Ok(())
 }

@@ -191,9 +191,10 @@ pub(crate) fn with_room(tx: &Tx<'_>, agent: &str) -> Result<Vec<Live>, Stop> {
     grants.retain(|grant| tx.now < grant.scope.until);
     match grants.len() < MAX_LIVE {
         true => Ok(grants),
-        false => {
-            refuse(Reason::TooManyOpen, "an agent may have 200 grants at a time; cancel one first")
-        }
+        false => refuse(
+            Reason::TooManyOpen,
+            "an agent may have 200 grants whose time is not over, used up or not; cancel one first",
+        ),
     }
 }
 
@@ -225,12 +226,20 @@ pub(crate) fn is_running(tx: &Tx<'_>, statement: &Statement) -> Result<bool, Sto
     Ok(of(tx, &scope.agent)?.iter().any(|grant| grant.id == statement.request))
 }
 
+/// Drops all that is kept of a grant beside its request.
+pub(crate) fn forget(tx: &mut Tx<'_>, statement: &Statement) -> Result<(), Stop> {
+    let Some(agent) = statement.grant.as_ref().map(|scope| &scope.agent) else { return Ok(()) };
+    let mut grants = of(tx, agent)?;
+    grants.retain(|grant| grant.id != statement.request);
+    store(tx, agent, &grants);
+    Ok(())
+}
+
 /// Takes a running grant out of force.
 pub(crate) fn curtail(tx: &mut Tx<'_>, statement: &Statement) -> Result<(), Stop> {
     let Some(agent) = statement.grant.as_ref().map(|scope| &scope.agent) else { return Ok(()) };
-    let (mut grants, mut uses) = (of(tx, agent)?, uses(tx, agent)?);
-    grants.retain(|grant| grant.id != statement.request);
-    store(tx, agent, &grants);
+    forget(tx, statement)?;
+    let mut uses = uses(tx, agent)?;
     let used = uses.remove(&statement.request).unwrap_or(0);
     // This write makes the commit fail if a use was spent meanwhile, so the count in the chain is the last.
     tx.writes.put(&keys::agent_stream(agent), USES, &uses);

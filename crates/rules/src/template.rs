@@ -4,7 +4,12 @@ use std::sync::Arc;
 
 use serde_json::Value as Json;
 
-use crate::{BodyError, check::ARGUMENTS, expression::Expression, types::Type};
+use crate::{
+    BodyError,
+    check::ARGUMENTS,
+    expression::Expression,
+    types::{Texts, Type},
+};
 
 /// JSON that is built in CEL from a call's `tool`, `args` and `agent`.
 #[derive(Debug, Clone)]
@@ -13,7 +18,16 @@ pub struct Template(Arc<Expression>);
 impl Template {
     /// Compiles `source`. `example` shows what is wanted, for when it is no CEL.
     pub fn compile(source: &str, example: &str) -> Result<Self, BodyError> {
-        let scope = vec![("tool", Type::TEXT), (ARGUMENTS, Type::Any), ("agent", Type::TEXT)];
+        Self::over(Type::TEXT, source, example)
+    }
+
+    /// The same, where `tool` is one of these.
+    pub fn for_tools(tools: &[&str], source: &str, example: &str) -> Result<Self, BodyError> {
+        Self::over(Type::Text(Texts::Choices(tools.into())), source, example)
+    }
+
+    fn over(tool: Type<'_>, source: &str, example: &str) -> Result<Self, BodyError> {
+        let scope = vec![("tool", tool), (ARGUMENTS, Type::Any), ("agent", Type::TEXT)];
         Ok(Self(Arc::new(Expression::compile(source, scope, false, example)?)))
     }
 

@@ -34,7 +34,9 @@ fn statement(row: &mut Value) -> &mut Value {
 async fn fault(uses: usize, stretch: impl FnOnce(&mut Vec<Value>, Value) -> Value) -> String {
     let mut rows = lines(&granted(uses).await.export(true).await);
     let last = rows.pop().unwrap();
+    let artifacts = last["artifacts"].clone();
     let mut last = stretch(&mut rows, last);
+    last["artifacts"] = artifacts;
     let content: Content = serde_json::from_value(last["content"].clone()).unwrap();
     statement(&mut last)["content"] = json!(content.digest());
     rows.push(last);
@@ -77,7 +79,8 @@ async fn a_grant_that_was_stretched_in_any_way_is_refused() {
         serde_json::from_str(&row.to_string().replace(&id, &format!("{}zz", &id[..id.len() - 2])))
             .unwrap()
     });
-    assert!(third_use.await.ends_with("has no use left"));
+    let fault_of_third = third_use.await;
+    assert!(fault_of_third.ends_with("has no use left"), "{fault_of_third}");
 
     let other_tool = fault(1, |rows, row| {
         rows.retain(|it| it["input"]["stream"] != "tool/post");

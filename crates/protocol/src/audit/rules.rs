@@ -11,6 +11,7 @@ use crate::{
     json::digest_of,
     model::{Act, Content, Kind, RequestId, SignedVote, Statement, Status, Subject, Verifier},
     policy::Document,
+    reason::Reason,
 };
 
 /// What an audit that passed has covered.
@@ -408,7 +409,7 @@ impl Rules {
 
     fn check_transition(
         &mut self,
-        Transition { request, status, .. }: &Transition,
+        Transition { request, status, reason, .. }: &Transition,
         at: Timestamp,
     ) -> Result<(), String> {
         let Some(open) = self.open.get(request) else {
@@ -425,6 +426,9 @@ impl Rules {
             }
             _ => {}
         }
+        // It is requested again in the next row, and is still one request.
+        self.report.requests -=
+            u64::from(*status == Status::Stale && *reason == Some(Reason::RanMeanwhile));
         if !status.is_open() {
             let ended = self.open.remove(request).filter(|_| *status == Status::Done);
             if let Some(Open { statement, approvals, condition, .. }) = ended

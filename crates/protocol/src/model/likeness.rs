@@ -108,6 +108,20 @@ fn is_among(key: &str, names: &[&str]) -> bool {
     })
 }
 
+/// `path` as `under` reads it, so that a person is shown the folder that is meant.
+fn resolved(path: &str) -> String {
+    let (is_absolute, mut names) = (path.starts_with('/'), Vec::new());
+    for name in path.split('/').filter(|name| !["", "."].contains(name)) {
+        let climbs = name == ".." && (names.pop_if(|last| *last != "..").is_some() || is_absolute);
+        names.extend((!climbs).then_some(name));
+    }
+    match (is_absolute, names.join("/")) {
+        (true, names) => format!("/{names}"),
+        (false, names) if names.is_empty() => ".".into(),
+        (false, names) => names,
+    }
+}
+
 /// The folder that holds `path`, but never the whole disk.
 fn parent(path: &str) -> &str {
     match path.trim_end_matches('/').rsplit_once('/') {
@@ -128,8 +142,10 @@ pub fn folders(request: &Request) -> Vec<String> {
     let first = request.content.iter().flat_map(named).find_map(|(key, value)| {
         value.as_str().filter(|_| is_among(key, &FILES) && !is_among(key, &FOLDERS))
     });
-    let folders =
-        std::iter::successors(first.map(parent), |it| Some(parent(it)).filter(|up| up != it));
+    let first = first.map(resolved);
+    let folders = std::iter::successors(first.as_deref().map(parent), |it| {
+        Some(parent(it)).filter(|up| up != it)
+    });
     folders.take(8).map(Into::into).collect()
 }
 
@@ -137,13 +153,14 @@ fn paths(content: &Content, chosen: Option<&str>) -> Vec<Clause> {
     let widened = |folder: &str| json!(chosen.filter(|it| holds(it, folder)).unwrap_or(folder));
     let clause = |(key, value): (&String, &Value)| match value {
         Value::String(path) if is_among(key, &FOLDERS) => {
-            Some(Clause::Under(key.clone(), widened(path)))
+            Some(Clause::Under(key.clone(), widened(&resolved(path))))
         }
         Value::String(path) if is_among(key, &FILES) => {
-            Some(Clause::Under(key.clone(), widened(parent(path))))
+            Some(Clause::Under(key.clone(), widened(parent(&resolved(path)))))
         }
         Value::Array(items) if is_among(key, &FILES) => {
-            let paths: Vec<&str> = items.iter().map(Value::as_str).collect::<Option<_>>()?;
+            let paths: Vec<String> =
+                items.iter().map(|it| it.as_str().map(resolved)).collect::<Option<_>>()?;
             let mut folder =
                 paths.first().filter(|it| it.starts_with('/')).map_or(".", |it| parent(it));
             while parent(folder) != folder && !paths.iter().all(|path| holds(folder, path)) {
@@ -190,7 +207,8 @@ impl Grant {
                 Reason::InvalidInput.because("a grant is for more like an agent's call or change")
             );
         };
-        let clauses = clauses(content, folder);
+        let folder = folder.map(resolved);
+        let (folder, clauses) = (folder.as_deref(), clauses(content, folder.as_deref()));
         let is_chosen = |it: &Clause| matches!(it, Clause::Under(_, to) | Clause::AllUnder(_, to) if to.as_str() == folder);
         if folder.is_some() && !clauses.iter().any(is_chosen) {
             return Err(
@@ -222,7 +240,9 @@ mod tests {
         let write = json!({ "content": "x", "path": "/r/src/a.rs" });
         assert_eq!(words(write.clone(), None), r#"path is in "/r/src""#);
         assert_eq!(words(write, Some("/r")), r#"path is in "/r""#);
-        assert_eq!(words(json!({ "path": "/passwd" }), None), r#"path is in "/passwd""#);
+        for path in ["/passwd", "//passwd", "/srv/app/../../../passwd"] {
+            assert_eq!(words(json!({ "path": path }), None), r#"path is in "/passwd""#);
+        }
         assert_eq!(
             words(json!({ "files": ["src/a.rs"], "repo_path": "/r" }), None),
             r#"each of files is relative, and stays in its folder; repo_path is in "/r""#

@@ -1,9 +1,6 @@
 //! A policy that has been checked.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, iter::repeat, time::Duration};
 
 use pawl_control::{Adapter, Risk};
 use pawl_receipts::Digest;
@@ -34,8 +31,8 @@ pub struct Policy {
     tools: BTreeMap<String, ToolRules>,
     judges: BTreeMap<Subject, ChangeJudge>,
     grant_caps: BTreeMap<Subject, GrantCap>,
-    /// Each with the tools that it names.
-    pub(crate) budgets: Vec<(Budget, BTreeSet<Subject>)>,
+    /// Each with the tools that it names, and its name for each.
+    pub(crate) budgets: Vec<(Budget, BTreeMap<Subject, String>)>,
 }
 
 impl Policy {
@@ -65,8 +62,10 @@ impl Policy {
                 .insert(format!("pawl-budget/{}", budget.name), digest_of(&budget.fingerprint()));
         }
         let named = |budget: Budget| {
-            let named =
-                budget.tools.iter().flat_map(|name| tools_named(tools.iter(), name)).collect();
+            let each = |name: &String| {
+                tools_named(tools.iter(), name).into_iter().zip(repeat(name.clone()))
+            };
+            let named = budget.tools.iter().flat_map(each).collect();
             (budget, named)
         };
         let budgets = budgets.into_iter().map(named).collect();
@@ -150,8 +149,9 @@ impl Policy {
         self.grant_caps.get(subject).copied()
     }
 
-    pub(crate) fn budgets_of(&self, tool: &Subject) -> impl Iterator<Item = &Budget> {
-        self.budgets.iter().filter(|(_, tools)| tools.contains(tool)).map(|(budget, _)| budget)
+    /// Each budget that counts `tool`, with its name for it.
+    pub(crate) fn budgets_of(&self, tool: &Subject) -> impl Iterator<Item = (&Budget, &String)> {
+        self.budgets.iter().filter_map(|(budget, tools)| Some((budget, tools.get(tool)?)))
     }
 
     /// The scenario or the tools that a person means by `name`.

@@ -181,7 +181,7 @@ fn word(
         requester: &Requester { name: approver.into(), verified: true },
         assessment: &assessment,
         needs_person: true,
-        approvers: inherited_approvers(tx, about, assessment.risk())?,
+        approvers: named_approvers(tx, about, &content.changes, created_ms, assessment.risk())?,
         baseline: lapse::baseline(tx, kind, about)?.unwrap_or_default(),
     };
     let mut draft = lifecycle::draft(tx, new, content)?;
@@ -192,17 +192,21 @@ fn word(
     Ok(draft)
 }
 
-/// Those whom rules named for a request also decide what is about it, while enough of them are left.
-fn inherited_approvers(
+/// Those whom rules name for these changes, or else named for the request that it is about, while
+/// enough of them are left.
+fn named_approvers(
     tx: &Tx<'_>,
     about: Option<&RequestId>,
+    changes: &[FieldChange],
+    created_ms: i64,
     risk: Risk,
 ) -> Result<Option<BTreeSet<String>>, Stop> {
-    let Some(mut names) =
-        about.map(|id| tx.stored(id)).transpose()?.and_then(|it| it.statement.approvers)
-    else {
-        return Ok(None);
-    };
+    let judge = tx.policy()?.judge(tx.subject);
+    let ruled =
+        judge.and_then(|it| (it.judge)(changes, &values::desired(tx), created_ms).approvers);
+    let inherited =
+        about.map(|id| tx.stored(id)).transpose()?.and_then(|it| it.statement.approvers);
+    let Some(mut names) = ruled.or(inherited) else { return Ok(None) };
     let policy = tx.policy()?;
     names.retain(|name| policy.may_approve(name, tx.subject));
     Ok((names.len() >= policy.quorum(tx.subject, risk).max(1) as usize).then_some(names))

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::plan::Step;
 use crate::{
+    budget,
     bulk::Bulk,
     format::{journal::Event, keys},
     grant, lane, lapse, lifecycle,
@@ -99,6 +100,8 @@ pub fn erase(id: &RequestId) -> Step<'_, Request> {
                 format!("{id} is a grant that is running; cancel it first"),
             );
         }
+        grant::forget(tx, &record.statement)?;
+        budget::forget_holders(tx, &record)?;
         let status = record.status();
         let Some(ending) = record.state.ending_mut() else {
             let message = format!("{id} is {status}; only a request that has ended can be erased");

@@ -60,6 +60,7 @@ fn has_plain_tokens(text: &str) -> bool {
         return false;
     };
     tokens.retain(|token| !matches!(token, Token::Whitespace(_)));
+    tokens.pop_if(|last| *last == Token::SemiColon);
     let mut depth = 0_usize;
     tokens.len() <= MAX_TOKENS
         && tokens.iter().all(|token| match token {
@@ -72,15 +73,20 @@ fn has_plain_tokens(text: &str) -> bool {
                 word.quote_style == Some('"')
                     || !FORBIDDEN.iter().any(|forbidden| word.value.eq_ignore_ascii_case(forbidden))
             }
-            Token::DollarQuotedString(_) => false,
+            Token::DollarQuotedString(_) | Token::SemiColon => false,
             _ => true,
         })
 }
 
 fn is_one_read(text: &str) -> bool {
     let parser = Parser::new(&PostgreSqlDialect {}).with_recursion_limit(MAX_RECURSION);
-    let statements = parser.try_with_sql(text).and_then(|mut parser| parser.parse_statements());
-    let Ok([Statement::Query(query)]) = statements.as_deref() else { return false };
+    let Ok(mut parser) = parser.try_with_sql(text) else { return false };
+    let Ok(Statement::Query(query)) = parser.parse_statement() else { return false };
+    // The parser stops where it understands no more, and PostgreSQL may read on.
+    let _ = parser.consume_token(&Token::SemiColon);
+    if parser.peek_token().token != Token::EOF {
+        return false;
+    }
     let mut walk = Walk::default();
     // PostgreSQL reads `n.f` as `f(n)`, and with a function in FROM, `n` can be a plain value.
     query.visit(&mut walk).is_continue() && !(walk.has_function_in_from && walk.has_qualified_name)
@@ -141,7 +147,7 @@ impl Visitor for Walk {
     }
 
     fn pre_visit_select(&mut self, select: &Select) -> ControlFlow<()> {
-        require(select.into.is_none())
+        require(select.into.is_none() && select.top.is_none())
     }
 
     fn pre_visit_table_factor(&mut self, table: &TableFactor) -> ControlFlow<()> {

@@ -26,7 +26,9 @@ const VALUES: [&str; 7] = [
     "(SELECT count(*) FROM (#) AS q)",
     "coalesce(@, 2)::int",
 ];
-const WRITING_QUERIES: [&str; 11] = [
+const WRITING_QUERIES: [&str; 13] = [
+    "SELECT 1 END; DROP TABLE t",
+    "SELECT 1 END, nextval('s')",
     "SELECT @ INTO copy FROM t",
     "SELECT @ FROM t FOR UPDATE",
     "SELECT @ FROM t FOR KEY SHARE",
