@@ -47,7 +47,5 @@ impl<'a> Reading<'a> {
 
 fn limit(node: &Node<'_>) -> Option<f64> {
     let limit = node.scalar()?.as_f64().filter(|limit| *limit >= 0.0);
-    limit.or_else(|| {
-        node.mistake("a limit is a number, and not negative", "write one, without quotes")
-    })
+    limit.or_else(|| node.mistake("a limit is a number, and not negative", "write it like 500"))
 }

@@ -28,6 +28,13 @@ impl Reading<'_> {
         rules: &CallRules,
         tools: &[Listed<'_>],
     ) {
+        for Listed { name, .. } in
+            tools.iter().filter(|it| it.is_budgeted && it.risk.is_some() && rules.may_pass(it.name))
+        {
+            self.parts
+                .warnings
+                .push(format!("a budget counts {name}, so no rule can pass a call of it"));
+        }
         for example in upstream.tables_of("examples", &["tool", "args", "agent", "time", "expect"])
         {
             self.call_example(&example, rules, tools);

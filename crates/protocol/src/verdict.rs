@@ -41,8 +41,10 @@ impl Verdict {
                 Some(risk) => {
                     let raised = Assessment::allow(risk.max(assessment.risk()), excess)
                         .with_code(assessment.code().to_owned());
+                    // The reasons for a lower risk say nothing true of it.
                     assessment
                         .reasons()
+                        .filter(|_| assessment.risk() >= risk)
                         .fold(raised, |all, reason| all.with_reason(reason.to_owned()))
                 }
                 None => Assessment::deny("OVER_BUDGET", assessment.risk(), excess),

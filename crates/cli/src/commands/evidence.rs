@@ -180,11 +180,11 @@ fn summary(report: &Report, args: &Verify) -> Vec<Line> {
         )),
     ];
     if report.covered > 0 {
-        lines.push(Line::new(format!("    {} requests covered by a grant", report.covered)));
+        lines.push(Line::new(format!("    {} covered by a grant", report.covered)));
     }
     if report.unchecked_conditions > 0 {
         lines.push(Line::toned(Tone::Wary, format!(
-            "    for {} of them the grant's condition could not be checked, since the values are not there",
+            "    for {} of them the grant's condition could not be checked, which takes an export --with-values",
             report.unchecked_conditions
         )));
     }

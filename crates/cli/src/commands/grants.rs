@@ -22,6 +22,12 @@ pub fn motion(args: &args::Grant) -> Motion {
 }
 
 pub async fn list(desk: &Desk<'_>, out: &Out) -> Result {
+    if !desk.overview().await?.policy_is_active {
+        out.aside(
+            Line::toned(Tone::Wary, "note: ")
+                .text("pawl list --subject grants and pawl cancel work under any policy file"),
+        );
+    }
     let allowances = desk.allowances().await?;
     if allowances.grants.is_empty() && !out.is_json() {
         out.aside(Line::new("No grant is live."));

@@ -23,7 +23,7 @@ fn a_request_is_approved_with_more_like_it_and_one_step_ends_that() {
     site.plain(&["status"], "").says(0, &[grant, "used 1 time, signed by lead"]);
     site.expect(0, &["cancel", grant]);
     assert_eq!(site.propose("2")["status"], "pending");
-    site.plain(&["verify"], "").says(0, &["1 requests covered by a grant"]);
+    site.plain(&["verify"], "").says(0, &["1 covered by a grant"]);
 }
 
 #[test]

@@ -12,6 +12,9 @@ use crate::{reason::Reason, refusal::Answer};
 /// How arguments end that name a folder to work in, and those that name a file.
 const FOLDERS: [&str; 6] = ["repo_path", "repo", "cwd", "dir", "directory", "folder"];
 const FILES: [&str; 7] = ["path", "paths", "file", "files", "filename", "source", "destination"];
+/// Any other number may be an id, of which the smaller ones are nothing alike.
+const AMOUNTS: [&str; 10] =
+    ["amount", "total", "sum", "price", "cost", "cents", "quantity", "count", "size", "limit"];
 
 /// One part of a condition. The key is a plain word.
 #[derive(Debug, Clone, PartialEq)]
@@ -178,9 +181,8 @@ fn clauses(content: &Content, folder: Option<&str>) -> Vec<Clause> {
     if !content.changes.is_empty() {
         return vec![Clause::Fields(content.changes.iter().map(|it| it.field.as_str()).collect())];
     }
-    let is_id = |key: &str| is_among(key, &["id", "number"]);
     let is_amount = |(key, value): &(&String, &Value)| {
-        !is_id(key) && value.as_f64().is_some_and(|it| it >= 0.0)
+        is_among(key, &AMOUNTS) && value.as_f64().is_some_and(|it| it >= 0.0)
     };
     let is_short = |(_, value): &(&String, &Value)| match value {
         Value::String(text) => text.len() <= 100 && !text.contains(char::is_whitespace),
@@ -248,7 +250,7 @@ mod tests {
             r#"each of files is relative, and stays in its folder; repo_path is in "/r""#
         );
         assert_eq!(
-            words(json!({ "amount": 12.5, "order": "A1" }), None),
+            words(json!({ "amount": 12.5, "order": 177 }), None),
             "amount is from 0 to 12.5"
         );
         assert_eq!(words(json!({ "body": "a b", "to": "a@b.c" }), None), r#"to is "a@b.c""#);

@@ -277,7 +277,7 @@ impl Check<'_> {
                 tools.iter().filter(|it| tools_named(self.definition.tools.iter(), it).is_empty())
             {
                 let fault = format!(
-                    "the budget {name:.128} names {tool:.128}, which is no gated tool; name it as the agent does"
+                    "the budget {name:.128} names {tool:.128}, which is no gated tool; name it as the agent does, with its prefix"
                 );
                 self.fault(&Subject::Gate, fault);
             }

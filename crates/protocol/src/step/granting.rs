@@ -83,10 +83,16 @@ fn bounds(tx: &Tx<'_>, wish: &Grant, subjects: &BTreeSet<Subject>) -> Result<(i6
     }
     let (length_ms, risk) =
         (wish.for_ms.unwrap_or(USUAL_MS.min(longest_ms)), wish.risk.unwrap_or(highest));
-    if length_ms > longest_ms || risk > highest {
+    if risk > highest {
         let message = format!(
-            "the policy allows this grant at most {} seconds, and {highest} risk",
-            longest_ms / 1_000
+            "the policy allows no grant above {highest} risk here, so each such request takes an approval of its own"
+        );
+        return refuse(Reason::NoGrants, message);
+    }
+    if length_ms > longest_ms {
+        let message = format!(
+            "the policy lets this grant last at most {} minutes",
+            longest_ms as f64 / 60_000.0
         );
         return refuse(Reason::NoGrants, message);
     }

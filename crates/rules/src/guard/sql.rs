@@ -26,20 +26,24 @@ const MAX_RECURSION: usize = 32;
 const STEPS: usize = 200_000;
 
 /// PostgreSQL's own functions that change nothing, wait for nothing and read no file.
-const PURE: &str = "abs age array array_agg array_length array_position array_to_string avg bool_and \
-    bool_or btrim cardinality ceil ceiling char_length coalesce concat concat_ws corr count cume_dist \
-    current_database current_date current_schema current_time current_timestamp current_user date \
-    date_bin date_part date_trunc dense_rank every exp first_value floor format generate_series \
-    greatest grouping initcap json_agg json_array_elements json_array_length json_build_array \
-    json_build_object json_object_agg jsonb_agg jsonb_array_elements jsonb_array_length \
-    jsonb_build_array jsonb_build_object jsonb_object_agg jsonb_object_keys jsonb_pretty jsonb_typeof \
-    lag last_value lead least left length ln localtime localtimestamp log lower lpad ltrim make_date \
+const PURE: &str = "\
+    abs age array array_agg array_length array_position array_to_string avg bool_and bool_or btrim \
+    cardinality ceil ceiling char_length coalesce concat concat_ws corr count covar_pop covar_samp \
+    cume_dist current_database current_date current_schema current_time current_timestamp \
+    current_user date date_bin date_part date_trunc dense_rank every exp first_value floor format \
+    generate_series greatest grouping initcap json_agg json_array_elements json_array_length \
+    json_build_array json_build_object json_each json_object_agg jsonb_agg jsonb_array_elements \
+    jsonb_array_elements_text jsonb_array_length jsonb_build_array jsonb_build_object jsonb_each \
+    jsonb_each_text jsonb_object_agg jsonb_object_keys jsonb_pretty jsonb_typeof lag last_value \
+    lead least left length ln localtime localtimestamp log lower lpad ltrim make_date \
     make_interval max md5 min mod mode now nth_value ntile nullif octet_length percent_rank \
-    percentile_cont percentile_disc pg_size_pretty pg_typeof power rank regexp_match regexp_replace \
-    replace reverse right round row row_number row_to_json rpad rtrim sign split_part sqrt starts_with \
-    stddev stddev_pop stddev_samp string_agg string_to_array strpos substr sum to_char to_date to_json \
-    to_jsonb to_number to_timestamp translate trunc unnest upper var_pop var_samp variance version \
-    width_bucket";
+    percentile_cont percentile_disc pg_relation_size pg_size_pretty pg_total_relation_size \
+    pg_typeof plainto_tsquery power random rank regexp_match regexp_matches regexp_replace \
+    regexp_split_to_array regexp_split_to_table regr_intercept regr_slope replace reverse right \
+    round row row_number row_to_json rpad rtrim sign split_part sqrt starts_with stddev stddev_pop \
+    stddev_samp string_agg string_to_array strpos substr sum timezone to_char to_date to_json \
+    to_jsonb to_number to_timestamp to_tsquery to_tsvector translate trunc unnest upper var_pop \
+    var_samp variance version width_bucket";
 
 /// With one of these as a word, a text is refused whatever the parser makes of it.
 const FORBIDDEN: [&str; 8] =
@@ -155,7 +159,7 @@ impl Visitor for Walk {
             TableFactor::Table { args: None, with_hints, sample, .. } => {
                 with_hints.is_empty() && sample.is_none()
             }
-            TableFactor::Table { name, .. } => {
+            TableFactor::Table { name, .. } | TableFactor::Function { name, .. } => {
                 self.has_function_in_from = true;
                 is_pure(name)
             }

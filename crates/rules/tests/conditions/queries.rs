@@ -8,8 +8,9 @@ use serde_json::json;
 use super::*;
 
 /// Each `@` is a value, and each `#` a query.
-const QUERIES: [&str; 7] = [
+const QUERIES: [&str; 8] = [
     "SELECT @ FROM t",
+    "SELECT g FROM t, LATERAL generate_series(1, 2 + 0 * @) AS g",
     "select @, @ from t where n > 0 order by 1 limit 3",
     "WITH q AS (#) SELECT 1 FROM q",
     "SELECT 1 FROM (#) AS q",
