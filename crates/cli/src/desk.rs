@@ -239,7 +239,7 @@ impl Desk<'_> {
         let remark = |text: &str| out.aside(Line::toned(Tone::Wary, "note: ").text(text));
         let mut rounds = 0;
         let mut put_off_since = None;
-        while request.status == Status::Approved {
+        while request.status == Status::Approved && !request.run_by_caller {
             if request.attempts == 0 && self.overview().await?.frozen {
                 remark(
                     "the gate is frozen, so it is sent only after pawl thaw, unless it expires first",

@@ -38,6 +38,21 @@ impl Failure {
         Self::Usage(format!("{}: {why}", path.display()))
     }
 
+    /// For a reader who cannot mend it, and gets nothing else.
+    pub fn in_words(&self) -> String {
+        let why = match self {
+            Self::Refused(refusal) => {
+                return format!("{} [{}]", refusal.message(), refusal.reason());
+            }
+            Self::Usage(why) | Self::Machine(why) => why.clone(),
+            Self::Policy(_) | Self::Targets(_) => {
+                "its policy file has mistakes, which pawl check lists".into()
+            }
+            Self::PipeClosed => "a pipe was closed".into(),
+        };
+        format!("the gate cannot work: {why}. Tell the user, and do not look for a way around it")
+    }
+
     pub fn report(self, out: &Out) -> Exit {
         let (exit, refusal) = match &self {
             Self::PipeClosed => return Exit::Done,
@@ -160,6 +175,15 @@ impl From<io::Error> for Failure {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::PipeClosed,
             _ => Self::Machine(error.to_string()),
+        }
+    }
+}
+
+impl From<pawl_server::plain::Fault> for Failure {
+    fn from(fault: pawl_server::plain::Fault) -> Self {
+        match fault {
+            pawl_server::plain::Fault::Refused(refusal) => refusal.into(),
+            pawl_server::plain::Fault::Failed(error) => error.into(),
         }
     }
 }

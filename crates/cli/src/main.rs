@@ -28,7 +28,9 @@ fn main() {
         if !error.use_stderr() {
             error.exit()
         }
-        let out = Out::new(std::env::args_os().any(|argument| argument == "--json"));
+        // A hook's host blocks the call only if there is a reason on standard error.
+        let has = |word: &str| std::env::args_os().any(|argument| argument == word);
+        let out = Out::new(has("--json") && !has("hook"));
         let usage = error.render().to_string();
         match out.is_json() {
             true => _ = Failure::Usage(usage).report(&out),
@@ -40,6 +42,12 @@ fn main() {
     if matches!(cli.command, Command::Serve { .. } | Command::Mcp { .. }) {
         heap::use_one();
     }
+    let is_hook = matches!(cli.command, Command::Hook(_));
+    if is_hook {
+        std::panic::set_hook(Box::new(|panic| {
+            commands::block(&format!("pawl has a bug: {panic}"))
+        }));
+    }
     let out = Out::new(cli.json);
     let runtime = tokio::runtime::Runtime::new();
     let outcome = match &runtime {
@@ -50,6 +58,9 @@ fn main() {
         }),
         Err(error) => Err(Failure::Machine(error.to_string())),
     };
-    let exit: Exit = outcome.unwrap_or_else(|failure| failure.report(&out));
+    let exit: Exit = outcome.unwrap_or_else(|failure| match is_hook {
+        true => commands::block(&failure.in_words()),
+        false => failure.report(&out),
+    });
     signals::exit(exit as i32)
 }

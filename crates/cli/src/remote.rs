@@ -1,4 +1,4 @@
-//! The client of `pawl serve`'s routes for approvers. It takes nothing that it signs on the server's word.
+//! The client of `pawl serve`'s routes. It takes nothing that it signs on the server's word.
 
 use std::{cell::RefCell, error::Error, path::Path, time::Duration};
 
@@ -29,6 +29,8 @@ pub fn origin(url: &str) -> std::result::Result<String, &'static str> {
 
 struct Server {
     origin: String,
+    /// `api` for approvers, and `agent` for agents.
+    door: &'static str,
     client: Client,
 }
 
@@ -60,7 +62,7 @@ pub fn member<T: DeserializeOwned>(
 }
 
 impl Server {
-    fn new(origin: String) -> Result<Self> {
+    fn new(origin: String, door: &'static str) -> Result<Self> {
         // It fails only if one is installed already.
         #[expect(
             deprecated,
@@ -75,13 +77,13 @@ impl Server {
         } else {
             builder
         };
-        Ok(Self { client: builder.build().map_err(|error| failed(&origin, &error))?, origin })
+        Ok(Self { client: builder.build().map_err(|error| failed(&origin, &error))?, origin, door })
     }
 
     fn url(&self, path: &[&str]) -> Result<Url> {
         let mut url = Url::parse(&self.origin).map_err(|error| failed(&self.origin, &error))?;
         if let Ok(mut segments) = url.path_segments_mut() {
-            segments.extend(["api", "v1"]).extend(path);
+            segments.extend([self.door, "v1"]).extend(path);
         }
         Ok(url)
     }
@@ -160,7 +162,7 @@ impl Remote {
                 "there is no key in ~/.ssh or ssh-agent; give yours with --key".into(),
             ));
         }
-        let server = Server::new(origin)?;
+        let server = Server::new(origin, "api")?;
         let challenge = server.challenge(&keys).await?;
         let Some(key) = keys.into_iter().find(|key| key.public().to_string() == challenge.key)
         else {
@@ -237,5 +239,37 @@ impl Remote {
             true => Ok(draft),
             false => false_answer("a draft of something else than you asked for"),
         }
+    }
+}
+
+/// The routes for agents, with one agent's token.
+pub struct AgentsDoor {
+    server: Server,
+    token: String,
+}
+
+impl AgentsDoor {
+    pub fn new(origin: String) -> Result<Self> {
+        let token = std::env::var("PAWL_TOKEN").map_err(|_| {
+            Failure::Usage("with --server, set PAWL_TOKEN to the agent's token".into())
+        })?;
+        Ok(Self { server: Server::new(origin, "agent")?, token: token.trim().into() })
+    }
+
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+    ) -> Result<T> {
+        let request = self.server.client.get(self.server.url(path)?).query(query);
+        self.server.send(request.bearer_auth(&self.token)).await
+    }
+
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        path: &[&str],
+        body: &impl Serialize,
+    ) -> Result<T> {
+        self.server.send(self.server.post(path, body)?.bearer_auth(&self.token)).await
     }
 }

@@ -35,6 +35,12 @@ pub fn exit_at_first() -> Result<()> {
     Ok(())
 }
 
+/// Completes at the first signal.
+pub fn first() -> Result<impl Future<Output = i32>> {
+    let mut signals = Signals::new()?;
+    Ok(async move { signals.next().await })
+}
+
 /// Completes at the first signal, and exits at the second.
 pub fn stop_at_first() -> Result<impl Future<Output = ()>> {
     let (mut signals, (stop, stopped)) = (Signals::new()?, tokio::sync::oneshot::channel());

@@ -13,7 +13,7 @@ use crate::{
 /// A Wednesday noon, for an example that names no time.
 const USUAL_TIME: &str = "2026-01-07T12:00";
 
-/// An upstream's tool, for its examples.
+/// A tool, for its examples.
 pub(crate) struct Listed<'a> {
     pub(crate) name: &'a str,
     /// None if it is under `pass`.
@@ -47,10 +47,11 @@ impl Reading<'_> {
         rules: &CallRules,
         tools: &[Listed<'_>],
     ) -> Option<()> {
-        let named = table.need("tool", "\"write_file\"")?;
-        let name = named.text()?;
+        let only = (table.get("tool").is_none() && tools.len() == 1).then(|| tools[0].name);
+        let name = only.or_else(|| table.need("tool", "\"write_file\"")?.text())?;
         let unknown = || {
-            named.mistake(
+            table.mistake_at(
+                "tool",
                 format!("there is no tool {name:?}"),
                 suggest(name, tools.iter().map(|it| it.name)),
             )

@@ -195,6 +195,7 @@ impl Config {
             "approvers",
             "agents",
             "scenarios",
+            "tools",
             "upstreams",
         ]);
         let folder = folder_of(path);

@@ -13,6 +13,7 @@ mod rules;
 mod scenario;
 mod target;
 mod text;
+mod tool;
 mod upstream;
 
 pub use file::{Config, Error, StoreAt};

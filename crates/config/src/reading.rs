@@ -17,7 +17,7 @@ use crate::{mistakes::Found, reader::Node};
 /// What reading gathers beside the policy.
 #[derive(Clone, Default)]
 pub struct Parts {
-    /// Each scenario's target, by its name.
+    /// The target of each scenario, and of each tool under `[tools]` that the gate runs, by its name.
     pub targets: Vec<(String, Arc<dyn Executor>)>,
     /// Where each file target is, by its scenario.
     pub files: BTreeMap<String, PathBuf>,
@@ -25,6 +25,8 @@ pub struct Parts {
     pub examples: usize,
     /// The upstreams, by name.
     pub upstreams: BTreeMap<String, Upstream>,
+    /// The tools under `[tools]`, by name.
+    pub tools: Vec<String>,
     /// How many agents it lists.
     pub agents: usize,
     /// What is allowed, but probably not meant.

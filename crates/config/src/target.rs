@@ -117,7 +117,7 @@ impl<'a> Reading<'a> {
         Some(file)
     }
 
-    fn command(&self, command: &Node<'a>, table: &Table<'a>) -> Option<CommandTarget> {
+    pub(crate) fn command(&self, command: &Node<'a>, table: &Table<'a>) -> Option<CommandTarget> {
         let program = |node| self.program(node, table.get("env"), table.get("timeout"));
         let codes = table
             .get("no_effect")
@@ -133,7 +133,7 @@ impl<'a> Reading<'a> {
 
 pub(crate) const URL_HELP: &str = "write it like \"https://flags.example/release\"";
 
-fn http(url: &Node<'_>, table: &Table<'_>) -> Option<HttpTarget> {
+pub(crate) fn http(url: &Node<'_>, table: &Table<'_>) -> Option<HttpTarget> {
     let statuses = table
         .get("no_effect")
         .and_then(|node| node.each("[400, 422]", |status| status.whole(300..=599)))

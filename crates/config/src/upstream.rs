@@ -46,16 +46,19 @@ impl<'a> Reading<'a> {
             (file.members_of("scenarios"), file.members_of("upstreams"), file.members_of("agents"));
         let mut access =
             self.calls_per_minute.into_iter().fold(Access::new(), Access::calls_per_minute);
-        for upstream in &upstreams {
-            if scenarios.iter().any(|scenario| scenario.key == upstream.key) {
-                upstream.key_mistake::<()>(
-                    format!("a scenario is called {} too", upstream.key),
+        let tools = file.members_of("tools");
+        for node in upstreams.iter().chain(&tools) {
+            if scenarios.iter().any(|scenario| scenario.key == node.key) {
+                node.key_mistake::<()>(
+                    format!("a scenario is called {} too", node.key),
                     "rename one, so that may_use can tell them apart",
                 );
             }
-            access = self.gateway(upstream).into_iter().fold(access, Access::gateway);
         }
-        let usable = Vec::from_iter(scenarios.iter().chain(&upstreams).map(|it| it.key));
+        access = upstreams.iter().filter_map(|it| self.gateway(it)).fold(access, Access::gateway);
+        access = tools.iter().filter_map(|it| self.tool(it)).fold(access, Access::tool);
+        let usable =
+            Vec::from_iter(scenarios.iter().chain(&upstreams).chain(&tools).map(|it| it.key));
         for (name, (token, may_use)) in
             agents.iter().filter_map(|node| Some((node.key, agent(node, &usable)?)))
         {
@@ -67,6 +70,7 @@ impl<'a> Reading<'a> {
             Err(error) => {
                 let (table, help) = match error.to_string().contains("same token") {
                     true => ("agents", "give each its own"),
+                    false if upstreams.is_empty() => ("tools", "rename it"),
                     false => ("upstreams", "give an upstream that has it another name or prefix"),
                 };
                 file.mistake_at::<()>(table, error, help);
@@ -248,7 +252,7 @@ fn agent<'a>(node: &Node<'a>, usable: &[&str]) -> Option<(Option<Digest>, Vec<&'
         let text = name.text()?;
         let unknown = || {
             name.mistake(
-                format!("there is no scenario or upstream {text:?}"),
+                format!("there is no scenario, tool or upstream {text:?}"),
                 suggest(text, usable.iter().copied()),
             )
         };

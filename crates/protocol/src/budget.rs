@@ -10,7 +10,7 @@ use crate::{
         Feature, Recent, Spending,
         keys::{self, RECENT},
     },
-    model::{Amount, Status, Subject},
+    model::{Amount, Basis, Status, Subject},
     policy::{Budget, CallQuestion, Policy},
     state::{Record, Spent},
     transaction::{Stop, Tx, get},
@@ -143,15 +143,16 @@ pub(crate) fn forget_holders(tx: &mut Tx<'_>, record: &Record) -> Result<(), Sto
     Ok(())
 }
 
-/// Whether an approved call with this status is known not to have happened.
-pub(crate) fn is_void(status: Status) -> bool {
-    matches!(status, Status::Failed | Status::Stale | Status::Expired | Status::Cancelled)
+/// Whether an approved call is known not to have happened. Its agent's word is not enough.
+pub(crate) fn is_void(record: &Record) -> bool {
+    matches!(record.status(), Status::Failed | Status::Stale | Status::Expired | Status::Cancelled)
+        && record.state.basis() != Some(Basis::Reported)
 }
 
 /// Makes what the call has spent follow its state. It is given back only while the effect is known
 /// not to have happened, and so is taken again if late evidence contradicts that.
 pub(crate) fn settle(tx: &mut Tx<'_>, record: &mut Record) -> Result<(), Stop> {
-    let is_void = is_void(record.status());
+    let is_void = is_void(record);
     let Some(spent) = record.spent.as_mut().filter(|spent| spent.is_given_back != is_void) else {
         return Ok(());
     };

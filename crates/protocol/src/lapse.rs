@@ -32,6 +32,9 @@ pub(crate) fn find(tx: &Tx<'_>, record: &Record) -> Result<Option<Lapse>, Stop> 
             None => repeat::untold(tx, record)?.map(Lapse::Repeats),
         },
         State::Ready { .. } => why_never_sent(tx, record)?.map(Lapse::Over),
+        State::InFlight { until, .. } if record.caller.is_some() => {
+            (tx.now_ms() >= until).then_some(Lapse::Abandoned)
+        }
         State::InFlight { .. } | State::Recovering { .. } if is_overdue => Some(Lapse::Abandoned),
         State::Restoring(_) if values::can_restore(tx) => Some(Lapse::Restorable),
         _ => None,

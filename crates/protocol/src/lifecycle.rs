@@ -103,6 +103,7 @@ pub(crate) fn admit(tx: &mut Tx<'_>, draft: &Draft, call: Option<Digest>) -> (Re
         peers: None,
         cover: None,
         spent: None,
+        caller: None,
         is_repeatable: false,
         history: History::default(),
         timeline: Vec::new(),
@@ -233,6 +234,15 @@ pub(crate) fn store_lapse(tx: &mut Tx<'_>, id: &RequestId, lapse: Lapse) -> Resu
             // Even if no value moves, the head has changed, and that takes a receipt.
             tx.transitions.push(transition(&record));
         }
+        Lapse::Abandoned if record.caller.is_some() => {
+            end_claim(tx, &mut record, 0);
+            doubt(
+                tx,
+                &mut record,
+                None,
+                "its agent claimed it, and has not said what came of it".into(),
+            );
+        }
         Lapse::Abandoned => {
             end_claim(tx, &mut record, 0);
             let looks = record.state.looks();
@@ -300,6 +310,11 @@ fn schedule(tx: &mut Tx<'_>, record: &Record) {
     let mut next = match record.state {
         State::Pending => Some((TIMERS.into(), record.statement.expires_at.unix_ms())),
         State::Restoring(_) => Some((TIMERS.into(), now)),
+        // No worker has anything to do for these, but to see them lapse.
+        State::Ready { .. } if record.caller.is_some() => {
+            Some((TIMERS.into(), record.deadline().unix_ms()))
+        }
+        State::InFlight { until, .. } if record.caller.is_some() => Some((TIMERS.into(), until)),
         State::Ready { due, .. } => Some((keys::send_queue(tx.subject, machine), due)),
         _ => record.state.due().map(|due| (keys::look_queue(tx.subject, machine), due)),
     };

@@ -43,6 +43,12 @@ reasons! {
     Blocked = "BLOCKED",
     NoPreview = "NO_PREVIEW",
 
+    // Why an agent's claim or report is.
+    NotClaimable = "NOT_CLAIMABLE",
+    AlreadyClaimed = "ALREADY_CLAIMED",
+    Frozen = "FROZEN",
+    BadTicket = "BAD_TICKET",
+
     // Why a vote is.
     NotAnApprover = "NOT_AN_APPROVER",
     NotAllowed = "NOT_ALLOWED",

@@ -152,9 +152,8 @@ impl<'a> Rehearsal<'a> {
                 spending.unwrap_or_default().within(charge.budget.window_ms, call.now_ms);
         }
         let verdict = Verdict::of(self.policy, subject, call.agent, ruling, &charges);
-        let is_spent = verdict.assessment.allowed()
-            && record.was_approved()
-            && !budget::is_void(record.status());
+        let is_spent =
+            verdict.assessment.allowed() && record.was_approved() && !budget::is_void(record);
         for mut charge in charges {
             if is_spent {
                 charge.spending.spend(charge.amount, call.now_ms);

@@ -116,6 +116,7 @@ fn whole(tx: &Tx<'_>, record: &Record, content: Option<Content>) -> Result<Reque
         abridged: false,
         approvals,
         grant: record.cover.as_ref().map(|cover| cover.grant.clone()),
+        run_by_caller: record.caller.is_some(),
         attempts: record.attempts(),
         repeats: if is_pending && !record.is_repeatable {
             repeat::recent(tx, record.call, record.statement.created_at)?

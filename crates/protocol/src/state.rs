@@ -195,10 +195,19 @@ pub struct Record {
     pub(crate) peers: Option<Peers>,
     pub(crate) cover: Option<Cover>,
     pub(crate) spent: Option<Spent>,
+    pub(crate) caller: Option<Caller>,
     /// Rules say that making the call twice is harmless, so it neither waits for its lane nor holds it.
     pub(crate) is_repeatable: bool,
     pub(crate) history: History,
     pub(crate) timeline: Vec<Moment>,
+}
+
+/// What is kept of a call that its agent runs.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Caller {
+    /// The digest of its claim's ticket.
+    pub(crate) ticket: Option<Digest>,
 }
 
 /// The grant that covered a request.

@@ -71,6 +71,7 @@ impl World {
         let pay = ToolRules {
             is_timed: false,
             may_pass: false,
+            caller_timeout_ms: None,
             aliases: None,
             turns: None,
             preview: None,
@@ -164,6 +165,7 @@ impl World {
             writes_all: false,
             has_room: true,
             is_impatient: false,
+            term_ms: None,
             inspection: None,
         };
         match self.take(&step::next(&request.id, worker)).unwrap() {

@@ -28,8 +28,12 @@ pub use approvers::{
 };
 pub use links::Links;
 #[cfg(feature = "mcp")]
+#[doc(hidden)]
+pub use mcp::plain;
+#[cfg(feature = "mcp")]
 pub use mcp::{
     access::{Access, AccessError},
+    declared::DeclaredTool,
     gateway::{Gateway, Relay},
 };
 pub use server::Server;

@@ -43,7 +43,6 @@ impl Origins {
     }
 
     /// Whether a `Host` header is ours. A tunnel may change the port, and an address cannot be rebound.
-    #[cfg(feature = "page")]
     pub(crate) fn admits(&self, header: &str) -> bool {
         let named = host_of(header);
         named.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok()

@@ -47,7 +47,8 @@ impl Server {
         Self { links: Links::new(Some(origin)), ..self }
     }
 
-    /// Serves `/healthz` and `/readyz`; with the `mcp` feature, streamable HTTP at `/mcp`; and with
+    /// Serves `/healthz` and `/readyz`; with the `mcp` feature, streamable HTTP at `/mcp` and plain
+    /// HTTP at `/agent/v1`; and with
     /// `page`, the approvers' page and routes. It speaks plain HTTP, so put a TLS proxy in front of
     /// any address but loopback.
     pub async fn http(

@@ -22,12 +22,13 @@ pub struct CommandTarget {
     observe: Option<Program>,
     no_effect: Vec<i32>,
     is_together: bool,
+    is_tool: bool,
 }
 
 impl CommandTarget {
     /// Exit 0 is success, and any other ending unknown.
     pub fn new(apply: Program) -> Self {
-        Self { apply, observe: None, no_effect: Vec::new(), is_together: false }
+        Self { apply, observe: None, no_effect: Vec::new(), is_together: false, is_tool: false }
     }
 
     /// A program that changes nothing, and prints the present values as one JSON object by field.
@@ -45,6 +46,26 @@ impl CommandTarget {
     /// Promises that the program makes all of a document's `changes`, and not only the first.
     pub fn together(self) -> Self {
         Self { is_together: true, ..self }
+    }
+
+    /// For a tool: the document has `tool` and `arguments`, and the program's output is the result.
+    pub fn for_tool(self) -> Self {
+        Self { is_tool: true, ..self }
+    }
+
+    async fn run(&self, document: &[u8]) -> Observation {
+        match self.apply.run(document).await {
+            Ended::NeverStarted(why) => Observation::NotSubmitted(why),
+            Ended::Exited { status, stdout, .. } if status.success() => {
+                Observation::Done(self.is_tool.then(|| wire::result(&stdout)).flatten())
+            }
+            Ended::Exited { status, story, .. }
+                if status.code().is_some_and(|code| self.no_effect.contains(&code)) =>
+            {
+                Observation::NoEffect(story)
+            }
+            Ended::Exited { story, .. } | Ended::Lost(story) => Observation::Unknown(story),
+        }
     }
 
     fn programs(&self) -> impl Iterator<Item = &Program> {
@@ -75,16 +96,15 @@ impl Executor for CommandTarget {
     }
 
     async fn dispatch(&self, _: Claim, effect: &Effect) -> Observation {
-        match self.apply.run(&wire::document(effect)).await {
-            Ended::NeverStarted(why) => Observation::NotSubmitted(why),
-            Ended::Exited { status, .. } if status.success() => Observation::Done(None),
-            Ended::Exited { status, story, .. }
-                if status.code().is_some_and(|code| self.no_effect.contains(&code)) =>
-            {
-                Observation::NoEffect(story)
-            }
-            Ended::Exited { story, .. } | Ended::Lost(story) => Observation::Unknown(story),
-        }
+        self.run(&match self.is_tool {
+            true => wire::call(effect.id.subject().name(), &effect.arguments, Some(effect)),
+            false => wire::document(effect),
+        })
+        .await
+    }
+
+    async fn pass(&self, tool: &str, arguments: &str) -> Observation {
+        self.run(&wire::call(tool, &arguments, None)).await
     }
 
     async fn observe(&self) -> Result<Option<Values>, Cause> {

@@ -1,6 +1,6 @@
 //! What commands and HTTP services are sent, and what they answer when observed.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, fmt::Display, time::Duration};
 
 use pawl_control::{Cause, Scalar, Values};
 use pawl_gate::Effect;
@@ -22,6 +22,29 @@ pub(crate) fn document(effect: &Effect) -> Vec<u8> {
         "changes": effect.changes,
     });
     format!("{document}\n").into_bytes()
+}
+
+/// What a tool is sent. A call that a rule has passed has no `effect`.
+pub(crate) fn call(tool: &str, arguments: &dyn Display, effect: Option<&Effect>) -> Vec<u8> {
+    let head = json!({
+        "version": 1,
+        "effect_id": effect.map(|it| &it.id),
+        "attempt": effect.map_or(1, |it| it.attempt),
+        "tool": tool,
+        "approvers": effect.map_or(&[][..], |it| &it.approvers),
+    });
+    let head = head.to_string();
+    format!("{},\"arguments\":{arguments}}}\n", &head[..head.len() - 1]).into_bytes()
+}
+
+/// What a tool gave: JSON, or else text. One that is too long to keep is said to be so.
+pub(crate) fn result(output: &[u8]) -> Option<Value> {
+    if output.len() > MAX_OUTPUT {
+        return Some(json!("The result was over 1 MiB, and was not kept."));
+    }
+    let text = String::from_utf8_lossy(output);
+    let text = text.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+    (!text.is_empty()).then(|| serde_json::from_str(text).unwrap_or_else(|_| text.into()))
 }
 
 /// The scalars of one JSON object: those in the `places` of some fields, and any other under its own

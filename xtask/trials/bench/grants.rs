@@ -75,8 +75,14 @@ pub(super) async fn measure(folder: &Path, rounds: usize) -> Result<[f64; 2]> {
     let gate = open(folder).await?;
     for number in 0..IN_WINDOW {
         // A budget is spent at the approval, so these need not be sent.
-        let (agent, intent) = (Agent::new(format!("a{}", number % 500)), Intent::call("fill", json!({ "n": number })));
-        ensure!(gate.propose(&agent, &intent).await??.status == Status::Approved, "a call was not approved");
+        let (agent, intent) = (
+            Agent::new(format!("a{}", number % 500)),
+            Intent::call("fill", json!({ "n": number })),
+        );
+        ensure!(
+            gate.propose(&agent, &intent).await??.status == Status::Approved,
+            "a call was not approved"
+        );
     }
     let (mut covered, mut approved) = (Vec::new(), Vec::new());
     for number in 0..rounds * EACH_ROUND {

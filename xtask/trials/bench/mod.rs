@@ -4,6 +4,7 @@ mod aged;
 mod cores;
 mod cycle;
 mod grants;
+mod hook;
 mod peers;
 mod report;
 mod rounds;
@@ -55,6 +56,8 @@ enum Part {
     Aged,
     /// A call under one of 100 grants against an approved one, with 100,000 calls in a budget's window
     Grants,
+    /// `pawl hook` on a call that passes, against `pawl list`
+    Hook,
 }
 
 pub fn run(args: &Args) -> Result<bool> {
@@ -91,6 +94,9 @@ pub fn run(args: &Args) -> Result<bool> {
     }
     if wants(Part::Grants) {
         report.covered_ms = Some(runtime.block_on(grants::measure(&folder, rounds))?);
+    }
+    if wants(Part::Hook) {
+        report.hook_ms = Some(hook::measure(profile, &folder, rounds)?);
     }
     if let Some(path) = &args.chart {
         std::fs::write(path, report.chart())?;

@@ -17,6 +17,8 @@ pub(super) struct Report {
     pub(super) aged: Option<Aged>,
     /// A covered call, and an approved one.
     pub(super) covered_ms: Option<[f64; 2]>,
+    /// A hook, and a list.
+    pub(super) hook_ms: Option<[f64; 2]>,
 }
 
 /// A headline figure, and the bound that it must reach.
@@ -71,6 +73,7 @@ impl Report {
                 1.0,
                 false,
             ),
+            ("hook_vs_list", self.hook_ms.map(|[hook, list]| hook / list), 1.5, false),
             ("serve_peak_mb", aged.and_then(|it| it.serve_mb), 100.0, false),
             ("verify_peak_mb", aged.and_then(|it| it.verify_mb), 100.0, false),
         ];
@@ -87,6 +90,7 @@ impl Report {
         report["missed"] = headlines.iter().filter(|it| !it.holds()).map(|it| it.key).collect();
         report["cycle_vs_bare_commit"] = json!(self.ours_over(Side::Floor, 1));
         report["covered_and_approved_ms"] = json!(self.covered_ms);
+        report["hook_and_list_ms"] = json!(self.hook_ms);
         report["cores"] =
             self.cores.iter().map(|(family, cases)| (*family, json!(cases))).collect();
         let row = |standing| {
@@ -114,6 +118,9 @@ impl Report {
             lines.push(format!(
                 "A covered call takes {covered:.3} ms, and an approved one {approved:.3} ms."
             ));
+        }
+        if let Some([hook, list]) = self.hook_ms {
+            lines.push(format!("A hook takes {hook:.1} ms, and a list {list:.1} ms."));
         }
         if !self.cycles.is_empty() {
             let columns = "clients  a second  × best peer   p50 ms   p99 ms   CPU ms    syncs  kB written  kB kept   failed";

@@ -1,5 +1,6 @@
 //! `cargo xtask e2e`: the suites that need real servers and clients.
 
+mod agents;
 mod browser;
 mod cli;
 mod gateway;
@@ -28,6 +29,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("rules", rules::suite),
     ("mcp", mcp::suite),
     ("gateway", gateway::suite),
+    ("agents", agents::suite),
     ("page", browser::page),
     ("webmcp", browser::webmcp),
     ("install", cli::install),

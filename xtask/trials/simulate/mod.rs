@@ -2,8 +2,10 @@
 //!
 //! A `trial` runs `people` against a `fleet` of processes in one `world`. A process reaches that
 //! world only through `store` and `target`, which is where faults strike and bugs are planted, and
-//! the `ledger` judges every commit and landing there. An `editor` changes the targets by hand.
+//! the `ledger` judges every commit and landing there. An `editor` changes the targets by hand, and
+//! a `caller` runs calls itself.
 
+mod caller;
 mod editor;
 mod fleet;
 mod ledger;

@@ -45,7 +45,7 @@ impl People {
     }
 
     /// A call that shows a request, which must be as the store held it at some time during the call.
-    async fn ask<F: Future<Output = Result<Answer<Request>, Error>>>(
+    pub async fn ask<F: Future<Output = Result<Answer<Request>, Error>>>(
         &self,
         call: impl FnOnce(Gate) -> F,
     ) -> Option<Request> {
@@ -55,7 +55,7 @@ impl People {
         Some(request)
     }
 
-    fn some_request(&self, suits: impl Fn(&Entry) -> bool) -> Option<RequestId> {
+    pub fn some_request(&self, suits: impl Fn(&Entry) -> bool) -> Option<RequestId> {
         let found = Vec::from_iter(
             self.world.state().ledger.entries().filter(|it| suits(it)).map(|it| it.id.clone()),
         );

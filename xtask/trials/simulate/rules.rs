@@ -27,6 +27,8 @@ pub enum Reach {
     Contained,
     /// Contained, and it cannot be observed.
     Blind,
+    /// The agent runs it.
+    Caller,
     /// There is no target.
     Nowhere,
 }
@@ -40,13 +42,14 @@ pub struct Place {
     pub reach: Reach,
 }
 
-pub const PLACES: [Place; 6] = [
+pub const PLACES: [Place; 7] = [
     Place { index: 0, name: "fenced_setting", is_tool: false, reach: Reach::Fenced },
     Place { index: 1, name: "contained_setting", is_tool: false, reach: Reach::Contained },
     Place { index: 2, name: "bare_setting", is_tool: false, reach: Reach::Nowhere },
     Place { index: 3, name: "fenced_tool", is_tool: true, reach: Reach::Fenced },
     Place { index: 4, name: "contained_tool", is_tool: true, reach: Reach::Contained },
     Place { index: 5, name: "blind_tool", is_tool: true, reach: Reach::Blind },
+    Place { index: 6, name: "callers_tool", is_tool: true, reach: Reach::Caller },
 ];
 
 impl Place {
@@ -110,7 +113,7 @@ impl Rules {
     }
 
     pub fn amended(mut self, dice: &mut Rng) -> Self {
-        let (approver, place) = (dice.u8(..4).into(), usize::from(dice.u8(..6)));
+        let (approver, place) = (dice.u8(..4).into(), usize::from(dice.u8(..7)));
         match dice.u8(..7) {
             0 => self.quorum = quorum(dice),
             1 => self.revisions[place] ^= 1,
@@ -146,7 +149,7 @@ impl Rules {
     pub fn policy(&self, process: &Arc<Process>) -> Result<Policy, Cause> {
         let terms = Approval::new().expires(Duration::from_millis(self.expires_ms));
         let terms = self.quorum.iter().fold(terms, |terms, (risk, n)| terms.quorum(*risk, *n));
-        let (day, costly) = (Duration::from_hours(24), [PLACES[3].name, PLACES[4].name]);
+        let (day, costly) = (Duration::from_hours(24), [3, 4, 6].map(|index| PLACES[index].name));
         let budget =
             Budget::new(BUDGET, costly, self.budget as f64 / 10.0, day).measure(1, |call| {
                 let number = call.arguments[FIELD].as_i64().ok_or("it has no number")?;
@@ -167,8 +170,13 @@ impl Rules {
             let revision = self.revisions[place.index].to_string();
             let target = FakeTarget { process: process.clone(), place };
             if place.is_tool {
-                let tool = Tool::new(place.name, Risk::High, target)
-                    .policy(revision, |call| assess(call.arguments[FIELD].as_i64()));
+                let tool = match place.reach {
+                    Reach::Caller => {
+                        Tool::run_by_caller(place.name, Risk::High, Duration::from_secs(2))
+                    }
+                    _ => Tool::new(place.name, Risk::High, target),
+                };
+                let tool = tool.policy(revision, |call| assess(call.arguments[FIELD].as_i64()));
                 policy = policy.tool(tool.approval(terms));
                 continue;
             }

@@ -75,7 +75,8 @@ async fn play(world: &Arc<World>) -> Result<(), Cause> {
         machines.spawn(async move { people.fleet.supervise(machine).await });
     }
     let roles = AGENTS.map(Role::Agent).into_iter().chain(APPROVERS.map(Role::Approver));
-    for role in roles.chain([Role::Operator, Role::Editor, Role::Weather]) {
+    let callers = AGENTS.into_iter().chain(AGENTS).map(Role::Caller);
+    for role in roles.chain(callers).chain([Role::Operator, Role::Editor, Role::Weather]) {
         crowd.spawn(role.play(people.clone()));
     }
 
@@ -92,6 +93,7 @@ async fn play(world: &Arc<World>) -> Result<(), Cause> {
 enum Role {
     Agent(&'static str),
     Approver(&'static str),
+    Caller(&'static str),
     Operator,
     Editor,
     Weather,
@@ -102,6 +104,7 @@ impl Role {
         match self {
             Self::Agent(name) => people.agent(name).await,
             Self::Approver(name) => people.approver(name).await,
+            Self::Caller(name) => people.caller(name).await,
             Self::Operator => people.operator().await?,
             Self::Editor => people.editor().await,
             Self::Weather => people.weather().await,

@@ -58,11 +58,15 @@ pub enum Fault {
     Revocation,
     Cancellation,
     FalseAttestation,
+    CallerVanishes,
+    CallerLate,
+    CallerLies,
+    CallerRepeats,
 }
 
 impl Fault {
     /// Each fault, and at most how many of a thousand chances it takes.
-    pub const ALL: [(Self, u32); 27] = [
+    pub const ALL: [(Self, u32); 31] = [
         (Self::ReadFails, 30),
         (Self::CommitRefused, 80),
         (Self::CommitLost, 80),
@@ -90,6 +94,10 @@ impl Fault {
         (Self::Revocation, 150),
         (Self::Cancellation, 150),
         (Self::FalseAttestation, 600),
+        (Self::CallerVanishes, 400),
+        (Self::CallerLate, 600),
+        (Self::CallerLies, 500),
+        (Self::CallerRepeats, 600),
     ];
 }
 

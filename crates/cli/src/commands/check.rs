@@ -28,6 +28,7 @@ pub async fn check(path: &Path, history: Option<Timestamp>, out: &Out) -> Result
     let counts = [
         ("scenarios", policy.scenarios().count()),
         ("upstreams", parts.upstreams.len()),
+        ("tools", parts.tools.len()),
         ("approvers", policy.approvers().count()),
         ("agents", parts.agents),
         ("examples", parts.examples),

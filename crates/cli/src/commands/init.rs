@@ -11,12 +11,13 @@ use pawl_config::{Config, command::folder_of};
 use pawl_gate::ssh::PrivateKey;
 use serde_json::{Value, json};
 
-use super::init_upstream;
+use super::{init_hook, init_upstream};
 use crate::{
     args::{Init, plain_name},
     failure::{Exit, Failure, Result},
     keys::{Key, OWN_KEY},
     out::{Line, Out, Tone},
+    session::Session,
 };
 
 pub const HEAD: &str = include_str!("../../templates/head.toml");
@@ -81,10 +82,13 @@ impl Scaffold {
 }
 
 pub async fn run(config: &Path, args: &Init, out: &Out) -> Result {
-    let Some(name) = &args.upstream else { return found(config, args, None, out) };
-    let table = init_upstream::table(config, name.as_deref(), args, out).await?;
+    let table = match (&args.upstream, args.hook) {
+        (Some(name), _) => init_upstream::table(config, name.as_deref(), args, out).await?,
+        (None, Some(host)) => init_hook::tables(config, host)?,
+        (None, None) => return found(config, args, None, out).await,
+    };
     if !config.exists() {
-        return found(config, args, Some(&table), out);
+        return found(config, args, Some(&table), out).await;
     }
     // The file is added to only if the result would load.
     let mut draft = tempfile::NamedTempFile::new_in(folder_of(config))?;
@@ -92,11 +96,15 @@ pub async fn run(config: &Path, args: &Init, out: &Out) -> Result {
     draft.write_all(&[fs::read(config)?, added.clone().into()].concat())?;
     Config::load(config)?;
     Config::load(draft.path()).map_err(|_| {
-        Failure::file(config, "the upstream's name is taken; give another, as in --upstream NAME")
+        Failure::file(config, match args.hook {
+            Some(_) => "it has a tool of one of these names already; run this in a new folder to see the tables",
+            None => "the upstream's name is taken; give another, as in --upstream NAME",
+        })
     })?;
     fs::File::options().append(true).open(config)?.write_all(added.as_bytes())?;
     let lines = vec![Line::new(format!(
-        "Added the upstream to {}. Run pawl apply-policy to put it in force.",
+        "Added the {} to {}. Run pawl apply-policy to put it in force.",
+        if args.hook.is_some() { "tools" } else { "upstream" },
         config.display()
     ))];
     tell_client(config, args, json!({ "written": [config] }), lines, out)
@@ -109,6 +117,9 @@ fn tell_client(
     mut lines: Vec<Line>,
     out: &Out,
 ) -> Result {
+    if let Some(host) = args.hook {
+        return init_hook::tell_host(config, host, value, lines, out);
+    }
     value["client"] = init_upstream::client_configuration(config)?;
     lines.extend([
         Line::new("Give your MCP client this, in place of the server itself:"),
@@ -125,8 +136,8 @@ fn tell_client(
     Ok(Exit::Done)
 }
 
-/// Writes a new policy file, around an upstream's table or else the sample scenario.
-fn found(config: &Path, args: &Init, upstream: Option<&str>, out: &Out) -> Result {
+/// Writes a new policy file, around the tables of an upstream or a host, or else the sample scenario.
+async fn found(config: &Path, args: &Init, upstream: Option<&str>, out: &Out) -> Result {
     let name = args
         .name
         .clone()
@@ -159,6 +170,10 @@ fn found(config: &Path, args: &Init, upstream: Option<&str>, out: &Out) -> Resul
         files.file(".gitignore", "*.key\npawl.db*\n.*.pawl-*\n");
     }
     let written = files.write()?;
+    if args.hook.is_some() {
+        // The hook never makes a store.
+        Session::open(Config::load(config)?).await?.gate.active_policy().await??;
+    }
 
     let mut lines = Vec::from_iter(written.iter().map(|path| {
         Line::toned(Tone::Faint, "wrote ").text(path.strip_prefix(".").unwrap_or(path).display())

@@ -6,7 +6,9 @@ mod decide;
 mod demo;
 mod evidence;
 mod grants;
+mod hook;
 mod init;
+mod init_hook;
 mod init_upstream;
 mod read;
 mod serve;
@@ -14,6 +16,7 @@ mod together;
 mod watch;
 mod work;
 
+pub use hook::block;
 use std::io::Write;
 
 use clap::CommandFactory;
@@ -30,6 +33,9 @@ use crate::{
 };
 
 pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result {
+    if let Command::Hook(args) = &command {
+        return hook::run(&config, server, args).await;
+    }
     if !matches!(command, Command::Mcp { .. } | Command::Serve { .. }) {
         crate::signals::exit_at_first()?;
     }
@@ -78,6 +84,7 @@ async fn on_gate(command: Command, session: &Session, out: &Out) -> Result {
     match &command {
         Command::Log { subject } => read::log(session, subject.as_ref(), out).await,
         Command::Propose(args) => work::propose(session, args, out).await,
+        Command::Call(args) => work::call(session, args, out).await,
         Command::Mcp { agent } => serve::mcp(session, agent, out).await,
         Command::Serve { listen } => serve::serve(session, listen, out).await,
         Command::Run => work::run(session, out).await,

@@ -1,10 +1,15 @@
-//! `propose` and `run`, and how any command that may lead to an effect ends.
+//! `propose`, `call` and `run`, and how any command that may lead to an effect ends.
 
 use pawl_control::{Adapter, Values};
 use pawl_gate::{Agent, Basis, Intent, Proposed, Request, Status};
+use pawl_server::{
+    Links,
+    plain::{self, Called, Counter, Passed},
+};
+use serde_json::json;
 
 use crate::{
-    args::Propose,
+    args::{Call, Propose},
     desk::Desk,
     failure::{Exit, Failure, Result},
     out::{Line, Out, Tone},
@@ -20,6 +25,11 @@ pub async fn propose(session: &Session, args: &Propose, out: &Out) -> Result {
     let agent = Agent::unverified(&args.agent);
     let Proposed { request, is_merged, .. } =
         session.gate.propose_or_merge(&agent, &intent).await??;
+    note_merger(is_merged, &request, out);
+    conclude(&Desk::Here(session), request, args.no_wait, show::request, out).await
+}
+
+fn note_merger(is_merged: bool, request: &Request, out: &Out) {
     if is_merged {
         let note = format!(
             "this made no new request: it was merged into {}, which asks the same",
@@ -27,7 +37,39 @@ pub async fn propose(session: &Session, args: &Propose, out: &Out) -> Result {
         );
         out.aside(Line::toned(Tone::Wary, "note: ").text(note));
     }
-    conclude(&Desk::Here(session), request, args.no_wait, show::request, out).await
+}
+
+pub async fn call(session: &Session, args: &Call, out: &Out) -> Result {
+    let arguments = serde_json::from_str(&args.arguments).map_err(|error| {
+        Failure::Usage(format!("the arguments are not one JSON object: {error}"))
+    })?;
+    let (rationale, request_id) = (args.why.clone(), args.request_id.clone());
+    let (agent, links) = (Agent::unverified(&args.agent), Links::new(session.config.public_url()));
+    let counter = Counter::new(&session.gate, &agent, &links);
+    let told = match counter
+        .call(plain::Call { tool: args.tool.clone(), arguments, rationale, request_id })
+        .await?
+    {
+        Called::Asked(told) => told,
+        Called::Passed(passed) => {
+            let Passed::Passed { result, .. } = &passed;
+            let lines = result.iter().flat_map(show::result);
+            out.result(&passed, [Line::new("A rule lets it pass.")].into_iter().chain(lines))?;
+            return Ok(Exit::Done);
+        }
+    };
+    note_merger(told.merged_into.is_some(), &told.request, out);
+    let (desk, mut request) = (Desk::Here(session), told.request);
+    let was_approved = request.status == Status::Approved;
+    if !args.no_wait {
+        request = desk.see_through(request, out).await?;
+    }
+    let (result, mut value) = (desk.result(&request.id).await?, json!(request));
+    let mut lines = show::request(&request);
+    lines.extend(result.iter().flat_map(show::result).chain(show::advice(&request)));
+    result.into_iter().for_each(|result| value["result"] = result);
+    drop(out.result(&value, lines));
+    Ok(exit_of(&request, was_approved, args.no_wait))
 }
 
 fn wanted(adapter: Option<&Adapter>, words: &[String]) -> Result<Values> {
@@ -68,7 +110,7 @@ pub async fn conclude(
 pub fn exit_of(request: &Request, was_approved: bool, no_wait: bool) -> Exit {
     match request.status {
         Status::Pending | Status::Done => Exit::Done,
-        Status::Approved if no_wait => Exit::Done,
+        Status::Approved if no_wait || request.run_by_caller => Exit::Done,
         _ if was_approved => Exit::EffectNotDone,
         Status::Failed | Status::Errored | Status::Unknown => Exit::EffectNotDone,
         _ => Exit::Refused,

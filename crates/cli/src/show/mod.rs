@@ -128,6 +128,8 @@ pub fn headline(request: &Request) -> Vec<Line> {
         line = line.tone(Tone::Faint, format!(" [{reason}]"));
     } else if request.basis == Some(Basis::Observed) {
         line = line.tone(Tone::Faint, " (observed)");
+    } else if request.basis == Some(Basis::Reported) {
+        line = line.tone(Tone::Faint, " (as its agent reports)");
     }
     let mut lines = vec![line];
     lines.extend(request.detail.iter().flat_map(|detail| prose("Because", detail)));
@@ -137,7 +139,11 @@ pub fn headline(request: &Request) -> Vec<Line> {
     let is_rolled_back = request.timeline.iter().any(|moment| moment.what == "rolled_back");
     let needs_words = matches!(request.statement.kind, Kind::Resolve | Kind::Grant)
         && request.status == Status::Done;
-    if is_rolled_back || needs_words || (request.status == Status::Approved && request.is_out()) {
+    if is_rolled_back
+        || needs_words
+        || request.awaits_claim()
+        || (request.status == Status::Approved && request.is_out())
+    {
         lines.push(label("").tone(Tone::Wary, readable::standing(request)));
     }
     lines
@@ -243,6 +249,7 @@ pub fn advice(request: &Request) -> Option<Line> {
     let id = &request.id;
     let next = match (request.status, request.reason.as_deref().map(Reason::from)) {
         (Status::Pending, _) => format!("pawl approve {id}   (approvals: {})", tally(request)),
+        (Status::Approved, _) if request.run_by_caller => return None,
         (Status::Approved, _) => "pawl run, unless pawl serve or pawl mcp is running".into(),
         (Status::Unknown, _) => {
             format!("check the target, then pawl resolve {id} happened|did-not-happen --why TEXT")

@@ -10,6 +10,7 @@ mod evidence;
 mod executor_kit;
 mod format_1;
 mod grants;
+mod hook;
 mod http_target;
 mod manual;
 mod mcp;
@@ -23,6 +24,7 @@ mod settings;
 mod site;
 mod terminal;
 mod together;
+mod tools;
 
 use std::process::{Command, Stdio};
 

@@ -151,7 +151,7 @@ impl Site {
 }
 
 impl Ran {
-    fn of(command: &mut Command, input: &str) -> Self {
+    pub fn of(command: &mut Command, input: &str) -> Self {
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

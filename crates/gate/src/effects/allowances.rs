@@ -2,7 +2,7 @@
 
 use pawl_protocol::{
     format::keys::GRANTED,
-    model::{Agent, Subject},
+    model::{Agent, Observation, Subject},
     refusal::Answer,
     step::{self, BudgetState, LiveGrant},
 };
@@ -10,7 +10,7 @@ use pawl_store::Scan;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{driver::or_refuse, gate::Gate};
+use super::{driver::or_refuse, gate::Gate, policy::Policy};
 use crate::error::Error;
 
 /// Agents at a time. Each may have 200 grants.
@@ -64,5 +64,21 @@ impl Gate {
         arguments: &Value,
     ) -> Result<Answer<bool>, Error> {
         self.driver.take(|| step::passes(agent, tool, arguments)).await
+    }
+
+    /// Makes a call that [passes](Self::passes) under `policy`. It gives nothing if the agent runs the tool.
+    #[doc(hidden)]
+    pub async fn pass(
+        &self,
+        policy: &Policy,
+        tool: &Subject,
+        arguments: &str,
+    ) -> Option<Observation> {
+        let outlet = policy.outlet(tool)?;
+        if let Err(cause) = self.driver.setup().ready(outlet) {
+            return Some(Observation::NotSubmitted(cause));
+        }
+        let answer = outlet.guarded(outlet.executor.pass(tool.name(), arguments)).await;
+        Some(answer.unwrap_or_else(Observation::Unknown))
     }
 }

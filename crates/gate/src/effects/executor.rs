@@ -66,6 +66,13 @@ pub trait Executor: Send + Sync + 'static {
         Err(format!("this target has no {}", call.tool).into())
     }
 
+    /// Makes a call that a rule has passed, with no request. `arguments` is JSON.
+    #[doc(hidden)]
+    async fn pass(&self, tool: &str, arguments: &str) -> Observation {
+        let _ = arguments;
+        Observation::NotSubmitted(format!("{tool} takes no call without a request"))
+    }
+
     /// For a tool that is reached through a session with state of its own: an executor for one
     /// attempt, which reads the interface and sends on one connection. It must start nothing yet.
     #[doc(hidden)]

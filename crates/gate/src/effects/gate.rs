@@ -286,7 +286,8 @@ impl Gate {
         self.driver.take(|| step::result(id)).await
     }
 
-    /// The request, as soon as it is neither pending nor approved, or else after `patience`.
+    /// The request, as soon as it is neither pending nor approved, or [awaits](Request::awaits_claim)
+    /// its agent's claim; or else after `patience`.
     ///
     /// A commit of this process wakes it at once. For those of others it reads the store at
     /// intervals that grow to a quarter of a second.
@@ -299,7 +300,8 @@ impl Gate {
         while began.elapsed() < patience {
             let mut changed = pin!(stream.changed.notified());
             changed.as_mut().enable();
-            if !or_refuse!(bare.take(|| step::request(id)).await?).status.is_waiting() {
+            let request = or_refuse!(bare.take(|| step::request(id)).await?);
+            if !request.status.is_waiting() || request.awaits_claim() {
                 break;
             }
             let left = patience.saturating_sub(began.elapsed());

@@ -6,6 +6,7 @@
 mod activate;
 mod allowances;
 mod builder;
+mod caller;
 mod chains;
 mod dispatcher;
 mod driver;
@@ -36,6 +37,7 @@ mod worker;
 #[doc(hidden)]
 pub use allowances::Allowances;
 pub use builder::GateBuilder;
+pub use caller::{Claimed, Claiming};
 pub use chains::LogRow;
 pub use dispatcher::Dispatcher;
 pub use executor::{Claim, Executor, Target};
@@ -51,8 +53,8 @@ pub use pawl_protocol::{
     format::Freeze,
     model::{
         Act, Agent, Amount, Asserted, Basis, Content, Draft, Effect, Finding, Grant, GrantScope,
-        Intent, Kind, Moment, Motion, Observation, Preview, Repeat, Request, RequestId, Requester,
-        SignedVote, Statement, Status, Subject, Verifier, Vote,
+        Intent, Kind, Moment, Motion, Observation, Outcome, Preview, Repeat, Request, RequestId,
+        Requester, SignedVote, Statement, Status, Subject, Verifier, Vote,
     },
     policy::{Approval, Budget, CallQuestion, Limits, PolicyError},
     refusal::{Answer, Refusal},

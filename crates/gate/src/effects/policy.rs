@@ -136,7 +136,8 @@ impl PolicyBuilder {
 
     /// Adds a tool.
     pub fn tool(mut self, tool: Tool) -> Self {
-        self.wiring.outlets.insert(Subject::Tool(tool.rules.name.clone()), tool.outlet);
+        let subject = Subject::Tool(tool.rules.name.clone());
+        self.wiring.outlets.extend(tool.outlet.map(|outlet| (subject, outlet)));
         self.definition.tools.push(tool.rules);
         self
     }
@@ -193,11 +194,17 @@ impl PolicyBuilder {
     /// Checks the definition. A quorum that nobody could reach is a fault.
     pub fn build(self) -> Result<Policy, PolicyError> {
         let Self { mut definition, wiring } = self;
-        let timeouts = wiring.outlets.iter().map(|(name, it)| (name, millis(it.target.timeout)));
+        let timeouts =
+            wiring.outlets.iter().map(|(name, it)| (name.clone(), millis(it.target.timeout)));
         let adapters = definition.scenarios.iter().map(|scenario| &scenario.adapter);
         let wording = BTreeMap::from_iter(adapters.map(|it| (it.scenario(), it.catalog())));
+        let of_callers = definition
+            .tools
+            .iter()
+            .filter_map(|it| Some((Subject::Tool(it.name.clone()), it.caller_timeout_ms?)));
+        let timeouts = BTreeMap::from_iter(timeouts.chain(of_callers));
         definition.tuning.extend([
-            ("timeout".into(), digest_of(&BTreeMap::from_iter(timeouts))),
+            ("timeout".into(), digest_of(&timeouts)),
             ("lease".into(), digest_of(&definition.lease_ms)),
             (WORDING.into(), digest_of(&wording)),
         ]);

@@ -7,15 +7,17 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
 use futures_util::FutureExt;
 use pawl_control::{Adapter, Assessment, Cause, Risk, Values};
 use pawl_protocol::{
     model::{PreviewAnswer, PreviewCall},
-    policy::{Approval, CallQuestion, Previewing, ScenarioRules, ToolRules},
+    policy::{Approval, CallQuestion, Previewing, ScenarioRules, ToolRules, millis},
     step::Route,
 };
+use pawl_receipts::Digest;
 use serde_json::Value;
 use tokio::time::timeout;
 
@@ -142,16 +144,31 @@ impl Scenario {
 #[must_use]
 pub struct Tool {
     pub(super) rules: ToolRules,
-    pub(super) outlet: Outlet,
+    pub(super) outlet: Option<Outlet>,
 }
 
 impl Tool {
     /// A tool whose every call has this risk. A name has up to 128 of `A-Za-z0-9_.-`.
     pub fn new(name: impl Into<String>, risk: Risk, executor: impl Executor) -> Self {
         let outlet = Outlet::new(executor);
+        let tool = Self::on(name.into(), risk, outlet.target.clone());
+        Self { outlet: Some(outlet), ..tool }
+    }
+
+    /// A tool that the agent's own process runs, under a [claim](crate::Gate::claim) that it gets once.
+    /// That stops mistakes, not malice. A claim that is not renewed lasts `timeout`, up to a day.
+    pub fn run_by_caller(name: impl Into<String>, risk: Risk, timeout: Duration) -> Self {
+        let target = Target::new("the agent's own process, which is trusted to run just this");
+        let mut tool = Self::on(name.into(), risk, target);
+        tool.rules.caller_timeout_ms = Some(millis(timeout.min(Duration::from_hours(24))));
+        tool
+    }
+
+    fn on(name: String, risk: Risk, target: Target) -> Self {
         let rules = ToolRules {
-            name: name.into(),
-            target: outlet.target.identity.clone(),
+            name,
+            target: target.identity,
+            caller_timeout_ms: None,
             approval: Approval::new(),
             revision: format!("risk:{risk}"),
             policy: Arc::new(move |_| {
@@ -163,7 +180,7 @@ impl Tool {
             turns: None,
             preview: None,
         };
-        Self { rules, outlet }
+        Self { rules, outlet: None }
     }
 
     /// Assesses each call instead. Code cannot be digested, so `revision` names this version of it.
@@ -194,6 +211,13 @@ impl Tool {
         self.rules.policy = Arc::new(move |call| {
             rules.judge(&name, call.arguments, call.agent, default, call.now_ms)
         });
+        self
+    }
+
+    /// Adds to what its waiting requests go stale with. Give it its rules first.
+    #[doc(hidden)]
+    pub fn checked_against(mut self, schema: &Value) -> Self {
+        self.rules.revision += &format!(" {}", Digest::of_json(schema));
         self
     }
 

@@ -172,6 +172,7 @@ impl Worker<'_> {
             has_room: holding.room.is_some(),
             is_impatient: holding.is_impatient(),
             inspection,
+            term_ms: None,
         }
     }
 

@@ -6,6 +6,7 @@ mod activation;
 mod approving;
 mod arguments;
 mod budgets;
+mod callers;
 #[path = "../common/children.rs"]
 mod children;
 mod dispatching;

@@ -158,6 +158,8 @@ pub(crate) struct Citation {
 pub(crate) enum Source {
     /// The worker that sent it.
     Worker,
+    /// The agent that ran it.
+    Caller,
     /// A look at the target.
     Look,
     /// A resolve.

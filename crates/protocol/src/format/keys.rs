@@ -80,6 +80,11 @@ pub(crate) fn granted(agent: &str) -> String {
     format!("{GRANTED}{agent}")
 }
 
+/// In an agent's stream.
+pub(crate) fn ticket(digest: Digest) -> String {
+    format!("ticket/{digest}")
+}
+
 pub(crate) fn budget_stream(budget: &str) -> String {
     format!("budget/{budget}")
 }

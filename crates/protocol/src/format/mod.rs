@@ -14,6 +14,7 @@
 //! | | `freeze`, `granted/AGENT` (listed) | `Frozen`, a list of `Live` grants |
 //! | `agent/NAME` | `head`, `id/REQUEST_ID`, `volume` | [`Quota`], `Binding`, when its allowance of bytes is whole again |
 //! | | `merged/REQUEST_ID` | `true`, if that id was bound to a request that was open already |
+//! | | `ticket/DIGEST` | the id of the request that it claimed under a ticket of its own |
 //! | | `uses` | how often each of its grants was used |
 //! | `budget/NAME` | `spent/DIGEST`, `recent` | the `Spending` of one holder, and the latest holders |
 //! | `upstream/NAME` | `turns` | `Turns` |

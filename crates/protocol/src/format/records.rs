@@ -91,6 +91,8 @@ pub(crate) enum Feature {
     Budget,
     /// A request for which rules name approvers, or that they call repeatable.
     Ruling,
+    /// A call that its agent runs.
+    Caller,
 }
 
 /// A grant that was made and not called off, with all that a proposal needs to know of it.

@@ -9,7 +9,8 @@ use crate::{
     model::{Basis, Moment, Statement, Status},
     reason::Reason,
     state::{
-        Attempt, Cover, Ending, Endorsement, History, Looks, Peers, Record, Spent, State, Watch,
+        Attempt, Caller, Cover, Ending, Endorsement, History, Looks, Peers, Record, Spent, State,
+        Watch,
     },
     workflow::Workflow,
 };
@@ -33,6 +34,8 @@ struct Flat<'a> {
     cover: Option<Cow<'a, Cover>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     spent: Option<Cow<'a, Spent>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    caller: Option<Caller>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     repeatable: bool,
     effect: Progress<'a>,
@@ -93,6 +96,7 @@ impl Serialize for Record {
             call: self.call,
             cover: self.cover.as_ref().map(Cow::Borrowed),
             spent: self.spent.as_ref().map(Cow::Borrowed),
+            caller: self.caller,
             repeatable: self.is_repeatable,
             peers: self.peers.as_ref().map(Cow::Borrowed),
             effect: Progress {
@@ -126,6 +130,7 @@ impl<'de> Deserialize<'de> for Record {
             call: flat.call,
             cover: flat.cover.map(Cow::into_owned),
             spent: flat.spent.map(Cow::into_owned),
+            caller: flat.caller,
             is_repeatable: flat.repeatable,
             peers: flat.peers.map(Cow::into_owned),
             history: History {

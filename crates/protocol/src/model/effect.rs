@@ -1,6 +1,7 @@
 //! What an executor is given, and what it can say of it.
 
 use pawl_control::{FieldChange, Scalar, Values};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::id::RequestId;
@@ -99,6 +100,21 @@ pub enum Observation {
     NotSubmitted(String),
     /// Anything else.
     Unknown(String),
+}
+
+/// What an agent says of a call that it has run itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It happened.
+    Done,
+    /// It ran, and ended with an error.
+    Errored,
+    /// It did not happen.
+    Failed,
+    /// It may have happened.
+    Unknown,
 }
 
 /// What a look at the target showed about an attempt.

@@ -17,7 +17,7 @@ pub(crate) mod vote;
 
 pub use amount::Amount;
 pub use batch::Batch;
-pub use effect::{Effect, Finding, Observation, drift};
+pub use effect::{Effect, Finding, Observation, Outcome, drift};
 pub use grant::{Grant, GrantScope};
 pub use id::{RequestId, Subject, check_name, check_subject};
 pub use intent::{CheckedIntent, Intent, OWN_ID};

@@ -118,6 +118,8 @@ pub enum Basis {
     Observed,
     /// Approvers said so.
     Attested,
+    /// The agent that ran it said so.
+    Reported,
 }
 
 /// A request at one moment.
@@ -152,6 +154,9 @@ pub struct Request {
     /// The grant that covered it, so that it needed no vote.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub grant: Option<RequestId>,
+    /// Whether its agent runs it, under a claim, and the gate does not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub run_by_caller: bool,
     /// How many attempts workers have claimed.
     pub attempts: u32,
     /// For a pending call: the same call, sent recently.
@@ -193,6 +198,11 @@ impl Request {
                 ))),
             _ => Ok(()),
         }
+    }
+
+    /// Whether it is approved, and nothing more happens until its agent claims it.
+    pub fn awaits_claim(&self) -> bool {
+        self.run_by_caller && self.status == Status::Approved && self.attempts == 0
     }
 
     /// Whether it ever had its quorum.

@@ -17,6 +17,7 @@ pub(crate) const ACCESS_SETTING: &str = "pawl-access";
 pub struct Access(pub BTreeMap<String, Offer>, pub BTreeMap<String, Listing>, pub u32);
 
 /// An upstream's tools, each gated one with its risk; the revision of its rules; and its fingerprint.
+/// A tool that stands alone is an offer of its own name, whose one tool has none.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Offer(pub BTreeMap<String, Option<Risk>>, pub String, pub Digest);
 
@@ -31,7 +32,7 @@ impl Access {
         self.1.get(agent).is_none_or(|Listing(_, may_use)| may_use.contains(name))
     }
 
-    /// The same, of a subject. A tool that is no upstream's is for the host to hand out.
+    /// The same, of a subject. A tool that is in no offer is for the host to hand out.
     pub(crate) fn allows(&self, agent: &str, subject: &Subject) -> bool {
         match subject {
             Subject::Tool(tool) => self.upstream_of(tool).is_none_or(|it| self.may_use(agent, it)),
@@ -41,7 +42,8 @@ impl Access {
 
     fn upstream_of(&self, tool: &str) -> Option<&str> {
         self.0.iter().find_map(|(upstream, Offer(tools, ..))| {
-            let own_name = tool.strip_prefix(upstream)?.strip_prefix('_')?;
+            let rest = tool.strip_prefix(upstream)?;
+            let own_name = if rest.is_empty() { rest } else { rest.strip_prefix('_')? };
             tools.contains_key(own_name).then_some(upstream.as_str())
         })
     }

@@ -87,6 +87,8 @@ pub struct ToolRules {
     pub policy: Arc<dyn Fn(&CallQuestion<'_>) -> Ruling + Send + Sync>,
     pub is_timed: bool,
     pub may_pass: bool,
+    /// If its agent runs it: how long a claim lasts that is not renewed.
+    pub caller_timeout_ms: Option<i64>,
     /// The agent's name for it, and its upstream's.
     pub aliases: Option<(String, String)>,
     pub turns: Option<String>,

@@ -51,6 +51,9 @@ pub fn standing(request: &Request) -> &'static str {
     let happened = request.content.as_ref().and_then(|content| content.happened);
     match (request.status, request.basis) {
         (Status::Pending, _) => "It waits for approvers.",
+        (Status::Approved, _) if request.awaits_claim() => {
+            "It is approved. Its agent runs it, and has not begun yet."
+        }
         (Status::Approved, _) if !request.is_out() => "It is approved, and has not been sent yet.",
         (Status::Approved, _) if was_called_off(request) => {
             "Already sent, and may still happen. It was called off, so it is not sent again."
@@ -71,12 +74,14 @@ pub fn standing(request: &Request) -> &'static str {
         }
         (Status::Done, Some(Basis::Attested)) => "It happened, as approvers attest.",
         (Status::Done, Some(Basis::Observed)) => "It happened, and the gate observed that.",
+        (Status::Done, Some(Basis::Reported)) => "It happened, as its agent reports.",
         (Status::Done, _) => "It is done.",
         (Status::Unknown, _) => {
             "It may have happened, so it is not sent again. Check the target, and say what you found."
         }
         (Status::Errored, _) => "The tool answered with an error.",
         (Status::Failed, Some(Basis::Attested)) => "It did not happen, as approvers attest.",
+        (Status::Failed, Some(Basis::Reported)) => "It did not happen, as its agent reports.",
         (Status::Failed, _) => "It did not happen.",
         (Status::Denied, _) => "Policy forbids it, and nobody can approve it.",
         (Status::Rejected, _) => "It was rejected, and never sent.",

@@ -43,6 +43,8 @@ pub struct Worker<'a> {
     pub is_impatient: bool,
     /// What it has just seen, if it was told to inspect.
     pub inspection: Option<&'a Inspection>,
+    /// How long its claim lasts, if not the lease.
+    pub term_ms: Option<i64>,
 }
 
 /// What to look at before an attempt.
@@ -110,7 +112,9 @@ fn decide_next(tx: &mut Tx<'_>, id: &RequestId, worker: &Worker<'_>) -> Result<N
         None | Some(Lapse::Abandoned) => {}
         Some(lapse) => return Err(Stop::Lapsed(id.clone(), lapse.into())),
     }
-    let Some(due) = record.state.due() else { return Ok(Next::Idle) };
+    let Some(due) = record.state.due().filter(|_| record.caller.is_none()) else {
+        return Ok(Next::Idle);
+    };
     let early_ms = due - tx.now_ms();
     let is_ready = matches!(record.state, State::Ready { .. });
     if is_ready && (1..=SHORT_PAUSE_MS).contains(&early_ms) {
@@ -176,7 +180,7 @@ pub fn approve_and_claim<'a>(
         let mut record = lapse::current(tx, id)?;
         let content = tx.content(id)?;
         vote::count(tx, &mut record, content.as_ref(), signed, None)?;
-        let is_ready = matches!(record.state, State::Ready { .. });
+        let is_ready = matches!(record.state, State::Ready { .. }) && record.caller.is_none();
         if signed.vote.act == Act::Approve && is_ready && worker.unready.is_none() {
             tx.add_receipt(Act::Approve.as_str());
             if let send @ Next::Send { .. } = claim(tx, record, content, &worker)? {
@@ -191,7 +195,7 @@ pub fn approve_and_claim<'a>(
 
 /// Everything is checked again here, and the commit relies on the streams that say so. Expiry,
 /// generation and access were checked on the way in.
-fn claim(
+pub(super) fn claim(
     tx: &mut Tx<'_>,
     record: Record,
     content: Option<Content>,
@@ -250,7 +254,7 @@ fn claim(
     }
     let effect = effect(tx, &record, content, attempt);
     match observed.as_ref().map(|values| drift(&effect, values.as_ref(), worker)) {
-        Ok(None) => begin_attempt(tx, record, effect, authority),
+        Ok(None) => begin_attempt(tx, record, effect, worker, authority),
         Ok(Some(drift)) => {
             let ending = Ending::new(Status::Failed, Reason::Drift).known_as(Basis::Observed);
             give_up(tx, record, ending.saying(&*report::drift_advice(&drift)))
@@ -293,6 +297,7 @@ fn begin_attempt(
     tx: &mut Tx<'_>,
     mut record: Record,
     effect: Effect,
+    worker: &Worker<'_>,
     _: Authority,
 ) -> Result<Next, Stop> {
     let now = tx.now_ms();
@@ -304,7 +309,8 @@ fn begin_attempt(
     let machine = &tx.context.process.machine;
     let is_local = tx.policy()?.target(tx.subject).is_some_and(|target| target.local);
     tx.writes.deadline_ms = Some(record.deadline().unix_ms());
-    record.state = State::InFlight { workflow, until: now + tx.lease_ms() };
+    record.state =
+        State::InFlight { workflow, until: now + worker.term_ms.unwrap_or(tx.lease_ms()) };
     record.history.attempts.push(Attempt::default());
     record.history.machine = is_local.then(|| machine.clone());
     record.note(tx.now, "claimed", Some(machine));

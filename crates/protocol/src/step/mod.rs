@@ -2,6 +2,7 @@
 
 mod activate;
 mod call;
+pub mod caller;
 mod carry;
 mod claim;
 mod clock;

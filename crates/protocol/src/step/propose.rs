@@ -6,7 +6,7 @@ use pawl_control::{Assessment, Change, Values};
 
 use super::{
     call::{self, Previewed},
-    carry, held,
+    caller, carry, held,
     plan::Step,
     read,
 };
@@ -296,6 +296,7 @@ fn make(
     lifecycle::list_as_open(tx, &mut record, keys.open.clone());
     if kind == Kind::Call {
         record.peers = call::peers(tx, &content)?;
+        record.caller = caller::of_new_call(tx)?;
     }
     if *is_repeatable {
         record.is_repeatable = true;

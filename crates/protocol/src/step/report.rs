@@ -1,4 +1,4 @@
-//! What is learnt about an attempt, from its worker, from a look or from people.
+//! What is learnt about an attempt, from whoever sent it, from a look or from people.
 
 use pawl_contracts::Observation as Seen;
 use serde_json::Value;
@@ -14,7 +14,9 @@ use crate::{
         keys,
     },
     lane, lapse, lifecycle,
-    model::{Basis, Content, Finding, Observation, Request, RequestId, Status, arguments::fits},
+    model::{
+        Basis, Content, Finding, Observation, Outcome, Request, RequestId, Status, arguments::fits,
+    },
     policy::DAY_MS,
     reason::Reason,
     refusal::clip,
@@ -84,6 +86,19 @@ impl Evidence {
         Self::new(Source::Look, proves, &detail, result)
     }
 
+    /// What the agent that ran the attempt says. It never earns another.
+    pub(super) fn reported(outcome: Outcome, result: Option<Value>) -> Self {
+        let (proves, detail) = match outcome {
+            Outcome::Done => (Proves::Happened, ""),
+            Outcome::Errored => (Proves::Errored, ""),
+            Outcome::Failed => {
+                (Proves::Refused(Reason::NoEffect), "its agent says that it did not happen")
+            }
+            Outcome::Unknown => (Proves::Nothing, "its agent does not know what came of it"),
+        };
+        Self::new(Source::Caller, proves, detail, result)
+    }
+
     fn new(source: Source, proves: Proves, detail: &str, result: Option<Value>) -> Self {
         if result.as_ref().is_some_and(|result| !fits(result)) {
             let detail = "its result was not kept: it is over 1 MiB, nests more than 64 deep, or has a reserved key";
@@ -127,40 +142,45 @@ pub enum Sequel {
 
 /// Takes evidence under any policy, and while frozen.
 pub fn report<'a>(id: &'a RequestId, attempt: u32, evidence: &'a Evidence) -> Step<'a, Sequel> {
-    Step::about(id, move |tx| {
-        let mut record = tx.stored(id)?;
-        let content = tx.content(id)?;
-        let is_latest = record.attempts() == attempt;
-        let Some(known) = record.history.attempts.get_mut(attempt.saturating_sub(1) as usize)
-        else {
-            return Err(Fault::missing(&tx.stream, &format!("attempt {attempt} of {id}")).into());
-        };
-        if evidence.source == Source::Worker && std::mem::replace(&mut known.answered, true) {
-            return Ok(Sequel::Later);
-        }
-        let concluded = known.happened;
-        let is_awaited = is_latest
-            && matches!(
-                record.state,
-                State::InFlight { .. } | State::Recovering { .. } | State::Unknown { .. }
-            );
-        if is_awaited {
-            take(tx, &mut record, content.as_ref(), evidence)?;
-        } else if !take_late(tx, &mut record, content.as_ref(), attempt, concluded, evidence)? {
-            return Ok(Sequel::Later);
-        }
-        let has_more = match record.state {
-            State::Ready { .. } => is_awaited,
-            _ => record.state.looks().is_some_and(|looks| looks.due <= tx.now_ms()),
-        };
-        Ok(match lifecycle::conclude(tx, record, content)? {
-            _ if has_more => Sequel::Soon,
-            request if request.status.is_open() => Sequel::Later,
-            request => Sequel::Ended(Box::new(request)),
-        })
+    Step::about(id, move |tx| hear(tx, tx.stored(id)?, attempt, evidence))
+        .reading([keys::content(id)])
+        .writing("observe")
+}
+
+pub(super) fn hear(
+    tx: &mut Tx<'_>,
+    mut record: Record,
+    attempt: u32,
+    evidence: &Evidence,
+) -> Result<Sequel, Stop> {
+    let (id, content) = (record.id().clone(), tx.content(record.id())?);
+    let is_latest = record.attempts() == attempt;
+    let Some(known) = record.history.attempts.get_mut(attempt.saturating_sub(1) as usize) else {
+        return Err(Fault::missing(&tx.stream, &format!("attempt {attempt} of {id}")).into());
+    };
+    if evidence.source != Source::Look && std::mem::replace(&mut known.answered, true) {
+        return Ok(Sequel::Later);
+    }
+    let concluded = known.happened;
+    let is_awaited = is_latest
+        && matches!(
+            record.state,
+            State::InFlight { .. } | State::Recovering { .. } | State::Unknown { .. }
+        );
+    if is_awaited {
+        take(tx, &mut record, content.as_ref(), evidence)?;
+    } else if !take_late(tx, &mut record, content.as_ref(), attempt, concluded, evidence)? {
+        return Ok(Sequel::Later);
+    }
+    let has_more = match record.state {
+        State::Ready { .. } => is_awaited,
+        _ => record.state.looks().is_some_and(|looks| looks.due <= tx.now_ms()),
+    };
+    Ok(match lifecycle::conclude(tx, record, content)? {
+        _ if has_more => Sequel::Soon,
+        request if request.status.is_open() => Sequel::Later,
+        request => Sequel::Ended(Box::new(request)),
     })
-    .reading([keys::content(id)])
-    .writing("observe")
 }
 
 /// Evidence about the attempt that the request is waiting on.
@@ -188,11 +208,15 @@ fn take(
             return Ok(());
         }
     };
-    lifecycle::end(tx, record, ending.saying(&*evidence.detail).known_as(Basis::Observed))
+    let basis = if evidence.source == Source::Caller { Basis::Reported } else { Basis::Observed };
+    lifecycle::end(tx, record, ending.saying(&*evidence.detail).known_as(basis))
 }
 
 fn stay_in_doubt(tx: &mut Tx<'_>, record: &mut Record, evidence: &Evidence) {
     let now = tx.now_ms();
+    if evidence.source == Source::Caller && record.status() != Status::Unknown {
+        return lifecycle::doubt(tx, record, None, evidence.detail.clone());
+    }
     if evidence.source == Source::Worker {
         // A look may settle it at once, so it is not `unknown` before one has been tried.
         if let State::InFlight { workflow, .. } = &record.state {
@@ -260,7 +284,7 @@ fn take_late(
     let is_attested = record.state.basis() == Some(Basis::Attested) && record.attempts() == attempt;
     let is_watched = keeps_watch(tx, record);
     let contradicts = match (evidence.source, concluded, evidence.happened()) {
-        (Source::Worker, Some(false), Some(true)) => true,
+        (Source::Worker | Source::Caller, Some(false), Some(true)) => true,
         (Source::Worker, Some(true), Some(false)) => is_attested,
         // A late look may have seen what a later attempt or change wrote, unless there was none.
         (Source::Look, Some(false), Some(true)) => is_watched && is_attested,

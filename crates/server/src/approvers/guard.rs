@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use axum::{
-    Extension, Json,
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
+    http::{HeaderMap, HeaderValue, Method},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
 };
-use pawl_gate::Refusal;
 use pawl_protocol::reason::Reason;
 
 use super::Desk;
@@ -99,28 +97,4 @@ pub(super) async fn same_origin(
         );
     }
     next.run(request).await
-}
-
-fn status_of(refusal: &Refusal) -> StatusCode {
-    match Reason::of(refusal) {
-        Reason::InvalidInput => StatusCode::BAD_REQUEST,
-        Reason::Unauthenticated => StatusCode::UNAUTHORIZED,
-        Reason::WrongOrigin
-        | Reason::CrossSite
-        | Reason::NotAnApprover
-        | Reason::NotAllowed
-        | Reason::BadProof => StatusCode::FORBIDDEN,
-        Reason::NotFound => StatusCode::NOT_FOUND,
-        Reason::InputTooLong => StatusCode::PAYLOAD_TOO_LARGE,
-        Reason::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-        Reason::Unavailable | Reason::PolicyNotActive => StatusCode::SERVICE_UNAVAILABLE,
-        _ => StatusCode::CONFLICT,
-    }
-}
-
-impl IntoResponse for Refused {
-    fn into_response(self) -> Response {
-        let wait = self.0.retry_after_ms().map(|ms| [(header::RETRY_AFTER, ms.div_ceil(1000))]);
-        (status_of(&self.0), wait, Extension(self.0.clone()), Json(self.0)).into_response()
-    }
 }

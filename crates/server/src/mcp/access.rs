@@ -12,7 +12,7 @@ use pawl_gate::{Policy, PolicyBuilder, Tool};
 use pawl_protocol::policy::{self as stored, Listing, Offer};
 use serde_json::json;
 
-use super::gateway::Gateway;
+use super::{declared::DeclaredTool, gateway::Gateway};
 
 /// The tools that the gate offers itself, beside `propose_…`.
 const OWN_TOOLS: [&str; 3] = ["get_settings", "get_request", "withdraw_request"];
@@ -23,6 +23,7 @@ const OWN_TOOLS: [&str; 3] = ["get_settings", "get_request", "withdraw_request"]
 #[must_use]
 pub struct Access {
     pub(super) gateways: Vec<Gateway>,
+    tools: Vec<DeclaredTool>,
     agents: BTreeMap<String, Listing>,
     pub(super) calls_per_minute: u32,
 }
@@ -48,7 +49,12 @@ impl Default for Access {
 impl Access {
     /// No gateways and no agents.
     pub fn new() -> Self {
-        Self { gateways: Vec::new(), agents: BTreeMap::new(), calls_per_minute: 6_000 }
+        Self {
+            gateways: Vec::new(),
+            tools: Vec::new(),
+            agents: BTreeMap::new(),
+            calls_per_minute: 6_000,
+        }
     }
 
     /// Puts an upstream behind the gate.
@@ -57,7 +63,13 @@ impl Access {
         self
     }
 
-    /// Limits an agent to the scenarios and gateways of these names, however it reaches the gate. With
+    /// Adds a tool that no upstream has.
+    pub fn tool(mut self, tool: DeclaredTool) -> Self {
+        self.tools.push(tool);
+        self
+    }
+
+    /// Limits an agent to the scenarios, tools and gateways of these names, however it reaches the gate. With
     /// the SHA-256 of a bearer token, it may also come over HTTP. What it has waiting goes stale if a
     /// later policy takes the token or the use away.
     pub fn agent(
@@ -104,6 +116,11 @@ impl Access {
                 policy = policy.settings(name, &json!([gateway.prefix, gateway.relayed]));
             }
         }
+        for tool in &self.tools {
+            let manner = json!([tool.description, tool.wait]);
+            policy =
+                policy.tool(tool.for_the_gate()).tuning(format!("tools.{}", tool.name), &manner);
+        }
         let transparent = self.gateways.iter().filter(|it| it.is_transparent);
         let transparent = BTreeSet::from_iter(transparent.map(|it| &it.name));
         if !transparent.is_empty() {
@@ -115,6 +132,7 @@ impl Access {
                 Offer(it.tools.clone(), it.revision(Risk::Low), it.upstream.fingerprint()),
             )
         });
+        let offers = offers.chain(self.tools.iter().map(|it| (it.name.clone(), it.offer())));
         let each = |of: fn(&Gateway) -> Duration| {
             json!(BTreeMap::from_iter(self.gateways.iter().map(|it| (&it.name, of(it)))))
         };
@@ -140,8 +158,16 @@ impl Access {
     fn check_gateways(&self) -> Result<(), AccessError> {
         let (mut offered, mut subjects) =
             (BTreeSet::from(OWN_TOOLS.map(String::from)), BTreeSet::new());
+        let taken = |name| Err(AccessError(format!("the tool name {name} is taken")));
+        for DeclaredTool { name, .. } in &self.tools {
+            let is_reserved =
+                name.starts_with("propose_") || self.gateways.iter().any(|it| it.name == *name);
+            if is_reserved || !offered.insert(name.clone()) {
+                return taken(name.clone());
+            }
+            subjects.insert(name.clone());
+        }
         for gateway in &self.gateways {
-            let taken = |name| Err(AccessError(format!("the tool name {name} is taken")));
             for tool in gateway.tools.keys() {
                 let name = gateway.offered_name(tool);
                 if name.starts_with("propose_") || !offered.insert(name.clone()) {
@@ -173,6 +199,15 @@ impl Access {
         agent: &'a str,
     ) -> impl Iterator<Item = &'a Gateway> {
         self.gateways.iter().filter(move |gateway| may_use(policy, agent, &gateway.name))
+    }
+
+    /// The same, for the tools that no upstream has.
+    pub(super) fn tools_of<'a>(
+        &'a self,
+        policy: &'a Policy,
+        agent: &'a str,
+    ) -> impl Iterator<Item = &'a DeclaredTool> {
+        self.tools.iter().filter(move |tool| may_use(policy, agent, &tool.name))
     }
 
     pub(super) fn token_of(&self, agent: &str) -> Option<Digest> {

@@ -38,7 +38,7 @@ pub(super) struct Handler {
     pub(super) server: Server,
     /// The one agent on standard input. Over HTTP each request brings its own.
     pub(super) local: Option<Agent>,
-    calls: Arc<Allowances<String>>,
+    pub(super) calls: Arc<Allowances<String>>,
     pub(super) schemas: Arc<Schemas>,
 }
 

@@ -7,11 +7,12 @@ use axum::{
     Extension, Router,
     body::{Body, Bytes, HttpBody, to_bytes},
     extract::{Request, State},
-    http::{HeaderValue, Method, StatusCode, header},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
 };
 use pawl_gate::{Agent, Gate, Policy};
+use pawl_protocol::reason::Reason;
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
@@ -26,12 +27,13 @@ use super::{
     feed::Feed,
     handler::Handler,
     message::{Gist, INVALID_REQUEST, MAX_MESSAGE, TOO_LONG, error_for, lift},
-    share::{SHORT, Shares},
+    plain,
+    share::{SHORT, Share, Shares},
     streaming::{self, Accepts},
     ticket::Ticket,
     voice::{Voice, unique_name},
 };
-use crate::{Server, connections, origins::Origins};
+use crate::{Server, connections, origins::Origins, refused::Refused};
 
 const SESSION: &str = "mcp-session-id";
 /// rmcp takes no answers from a client, but it is what checks a request's headers.
@@ -48,6 +50,8 @@ pub(crate) fn routes(server: &Server, origins: &Origins) -> Router {
         .enforce_origin_validation();
     let handler = Handler::new(server, None);
     handler.keep_upstreams();
+    let shares = Arc::new(Shares::new(connections::capacity()));
+    let plain = plain::routes(&handler, &shares, origins);
     let service = StreamableHttpService::new(
         move || Ok(handler.clone()),
         Arc::new(NeverSessionManager::default()),
@@ -55,40 +59,41 @@ pub(crate) fn routes(server: &Server, origins: &Origins) -> Router {
     );
     Router::new()
         .route_service("/mcp", service)
-        .route_layer(from_fn_with_state(
-            (server.clone(), Arc::new(Shares::new(connections::capacity()))),
-            within_share,
-        ))
+        .route_layer(from_fn_with_state((server.clone(), shares), within_share))
         .route_layer(from_fn_with_state(server.gate.clone(), authenticate))
+        .merge(plain)
 }
 
 /// Tokens are those of the active policy, so one that was taken out of it stops working at once.
-async fn authenticate(State(gate): State<Gate>, mut request: Request, next: Next) -> Response {
-    let credentials = request
-        .headers()
-        .get(header::AUTHORIZATION)
-        .and_then(|value| value.to_str().ok()?.split_once(' '));
-    let refuse = || {
-        (
-            StatusCode::UNAUTHORIZED,
-            [(header::WWW_AUTHENTICATE, "Bearer")],
-            "give an agent's bearer token\n",
-        )
-            .into_response()
-    };
-    let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-    else {
-        return refuse();
-    };
+pub(super) async fn identify(gate: &Gate, headers: &HeaderMap) -> Result<(Agent, Policy), Refused> {
+    let stranger = || Reason::Unauthenticated.because("give an agent's bearer token");
+    let credentials =
+        headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
+    let (_, token) = credentials
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+        .ok_or_else(stranger)?;
     let Ok(Ok(policy)) = gate.active_policy().await else {
-        return (StatusCode::SERVICE_UNAVAILABLE, "the gate is not ready; see /readyz\n")
-            .into_response();
+        return Err(Reason::Unavailable.because("the gate is not ready; see /readyz").into());
     };
-    let Some(agent) = Access::of(&policy).agent_with(token.trim()).map(Agent::new) else {
-        return refuse();
-    };
-    request.extensions_mut().insert((agent, policy));
-    next.run(request).await
+    let agent =
+        Access::of(&policy).agent_with(token.trim()).map(Agent::new).ok_or_else(stranger)?;
+    Ok((agent, policy))
+}
+
+async fn authenticate(State(gate): State<Gate>, mut request: Request, next: Next) -> Response {
+    match identify(&gate, request.headers()).await {
+        Ok(known) => {
+            request.extensions_mut().insert(known);
+            next.run(request).await
+        }
+        Err(Refused(why)) if *Reason::of(&why) == Reason::Unauthenticated => {
+            let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+            (StatusCode::UNAUTHORIZED, challenge, format!("{}\n", why.message())).into_response()
+        }
+        Err(Refused(why)) => {
+            (StatusCode::SERVICE_UNAVAILABLE, format!("{}\n", why.message())).into_response()
+        }
+    }
 }
 
 /// Reads the message, and hands the answer over, within the agent's share.
@@ -154,20 +159,28 @@ async fn within_share(
     }
 }
 
-/// The message, less any large arguments, which the ticket keeps.
-async fn read(body: Body, ticket: &Ticket) -> Result<Bytes, Response> {
+/// A body, and the part of the agent's share that a long one takes.
+pub(super) async fn receive(
+    body: Body,
+    share: &Share,
+) -> Result<(Bytes, Option<OwnedSemaphorePermit>), (StatusCode, &'static str)> {
     let length = body.size_hint().upper().unwrap_or(u64::MAX).min(MAX_MESSAGE as u64);
     let permit = match length > SHORT as u64 {
-        true => ticket.share.long.clone().acquire_many_owned(length as u32).await.ok(),
+        true => share.long.clone().acquire_many_owned(length as u32).await.ok(),
         false => None,
     };
-    let refuse = |status, why| refusal(status, &error_for(b"", INVALID_REQUEST, why));
     let message = timeout(PATIENCE, to_bytes(body, MAX_MESSAGE))
         .await
-        .map_err(|_| {
-            refuse(StatusCode::REQUEST_TIMEOUT, "the message took more than 30 s to arrive")
-        })?
-        .map_err(|_| refuse(StatusCode::PAYLOAD_TOO_LARGE, TOO_LONG))?;
+        .map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the message took more than 30 s to arrive"))?
+        .map_err(|_| (StatusCode::PAYLOAD_TOO_LARGE, TOO_LONG))?;
+    Ok((message, permit))
+}
+
+/// The message, less any large arguments, which the ticket keeps.
+async fn read(body: Body, ticket: &Ticket) -> Result<Bytes, Response> {
+    let (message, permit) = receive(body, &ticket.share)
+        .await
+        .map_err(|(status, why)| refusal(status, &error_for(b"", INVALID_REQUEST, why)))?;
     match lift(&message).map_err(|error| refusal(StatusCode::BAD_REQUEST, &error))? {
         None => Ok(message),
         Some((rest, arguments)) => {
@@ -180,14 +193,6 @@ async fn read(body: Body, ticket: &Ticket) -> Result<Bytes, Response> {
 /// rmcp's answer, with any result put in that was kept from it. A long one counts against the agent's
 /// share until the agent has read it.
 async fn finish(answer: impl Future<Output = Response>, ticket: Arc<Ticket>) -> Response {
-    struct Unread(Bytes, #[expect(dead_code, reason = "it is only held")] OwnedSemaphorePermit);
-
-    impl AsRef<[u8]> for Unread {
-        fn as_ref(&self) -> &[u8] {
-            &self.0
-        }
-    }
-
     let mut answer = answer.await;
     if answer.body().size_hint().exact().is_none() {
         answer.extensions_mut().insert(connections::Streamed);
@@ -203,12 +208,10 @@ async fn finish(answer: impl Future<Output = Response>, ticket: Arc<Ticket>) -> 
         *result = ticket.fill(result);
         json = serde_json::to_vec(&message).unwrap_or_default().into();
     }
-    if json.len() > SHORT {
-        match ticket.share.leave_unread(json.len()) {
-            Ok(permit) => json = Bytes::from_owner(Unread(json, permit)),
-            Err(why) => return busy(&json, why),
-        }
-    }
+    let json = match ticket.share.counted(&json) {
+        Ok(counted) => counted,
+        Err(why) => return busy(&json, why),
+    };
     Response::from_parts(head, json.into())
 }
 

@@ -16,7 +16,7 @@ use serde_json::{Map, Value, json, value::RawValue};
 /// The longest message that an agent may send: room for the largest arguments, however escaped.
 pub(super) const MAX_MESSAGE: usize = 8 << 20;
 pub(super) const TOO_LONG: &str = "the message is longer than 8 MiB";
-const RESERVED_KEY: &str =
+pub(super) const RESERVED_KEY: &str =
     "a key that begins with $serde_json::private:: cannot be read; rename it";
 /// An error does not repeat an id of more bytes than this.
 const MAX_ID: usize = 1 << 10;

@@ -1,4 +1,4 @@
-//! MCP for agents.
+//! MCP for agents, and `plain` HTTP beside it.
 //!
 //! `stdio` and `http` carry each `message`, and say who the agent is; `share` bounds what one agent
 //! holds. `handler` routes a message, as a `visit`: to `settings`, `requests` or a `gateway`'s `calls`
@@ -8,6 +8,8 @@ pub(crate) mod access;
 mod arguments;
 mod attend;
 mod calls;
+pub(crate) mod declared;
+mod declared_calls;
 mod feed;
 pub(crate) mod gateway;
 mod greeting;
@@ -15,6 +17,7 @@ mod handler;
 pub(crate) mod http;
 mod message;
 mod offer;
+pub mod plain;
 mod relay;
 mod reply;
 mod requests;

@@ -15,7 +15,7 @@ use super::{
 };
 
 const MAX_DESCRIPTION: usize = 500;
-const GATED_NOTE: &str = "Needs approval: follow up with get_request.";
+pub(super) const GATED_NOTE: &str = "Needs approval: follow up with get_request.";
 const HELD_NOTE: &str = "Waits for approval.";
 
 /// How long a list waits for an upstream. One that has kept a list waiting before gets little time.
@@ -89,12 +89,7 @@ impl Gateway {
         schema.as_object_mut()?.insert("type".into(), json!("object"));
         let mut description = definition["description"].as_str().unwrap_or_default().to_owned();
         if is_gated {
-            let [rationale, request_id] = own_names(theirs);
-            let properties =
-                schema.as_object_mut()?.entry("properties").or_insert(json!({})).as_object_mut()?;
-            let why = "Optional: why, for the person who decides. It is not sent to the tool.";
-            properties.insert(rationale, parameter("string", why));
-            properties.insert(request_id, request_id_parameter());
+            add_own_parameters(&mut schema, theirs)?;
             let note = if self.is_transparent { HELD_NOTE } else { GATED_NOTE };
             // The upstream's words are never cut, so the note comes only if there is room.
             if description.chars().count() + note.len() < MAX_DESCRIPTION {
@@ -106,4 +101,15 @@ impl Gateway {
         let tool = json!({ "name": name, "title": title, "description": description, "inputSchema": schema });
         serde_json::from_value(tool).ok()
     }
+}
+
+/// Adds `rationale` and `request_id` to what agents are given of the schema `theirs`.
+pub(super) fn add_own_parameters(offered: &mut Value, theirs: &Value) -> Option<()> {
+    let [rationale, request_id] = own_names(theirs);
+    let properties =
+        offered.as_object_mut()?.entry("properties").or_insert(json!({})).as_object_mut()?;
+    let why = "Optional: why, for the person who decides. It is not sent to the tool.";
+    properties.insert(rationale, parameter("string", why));
+    properties.insert(request_id, request_id_parameter());
+    Some(())
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     arguments::Arguments,
+    declared_calls::as_text,
     reply::{Refused, Reply, add_if_it_fits, parameter, tool},
     visit::Visit,
 };
@@ -89,9 +90,17 @@ impl Visit<'_> {
             && request.attempts > 0
             && let Some(result) = self.result(&request.id).await?
         {
-            reply
-                .content
-                .extend(Vec::<ContentBlock>::deserialize(&result["content"]).unwrap_or_default());
+            let name = request.id.subject().name();
+            match self
+                .access
+                .tools_of(&self.policy, self.agent.name())
+                .any(|tool| tool.name == name)
+            {
+                true => reply.content.push(as_text(&result)),
+                false => reply.content.extend(
+                    Vec::<ContentBlock>::deserialize(&result["content"]).unwrap_or_default(),
+                ),
+            }
             if let Some(summary) = &mut reply.structured_content {
                 summary["result"] = result;
             }

@@ -9,6 +9,7 @@ use std::{
     },
 };
 
+use axum::body::Bytes;
 use pawl_gate::{Answer, Gate, Room};
 use pawl_protocol::{bulk::Bulk, reason::Reason};
 use serde_json::Value;
@@ -99,6 +100,22 @@ impl Share {
         }
     }
 
+    /// The same answer, which if it is long is [left unread](Self::leave_unread) until it is dropped.
+    pub(super) fn counted(&self, answer: &Bytes) -> Result<Bytes, &'static str> {
+        struct Unread(Bytes, #[expect(dead_code, reason = "it is only held")] OwnedSemaphorePermit);
+
+        impl AsRef<[u8]> for Unread {
+            fn as_ref(&self) -> &[u8] {
+                &self.0
+            }
+        }
+
+        if answer.len() <= SHORT {
+            return Ok(answer.clone());
+        }
+        Ok(Bytes::from_owner(Unread(answer.clone(), self.leave_unread(answer.len())?)))
+    }
+
     /// Counts a long answer until what this gives is dropped. An error is why it must be dropped itself.
     pub(super) fn leave_unread(&self, bytes: usize) -> Result<OwnedSemaphorePermit, &'static str> {
         let bytes = u32::try_from(bytes).unwrap_or(u32::MAX);
@@ -108,8 +125,13 @@ impl Share {
     }
 
     pub(super) async fn make_room(&self, gate: &Gate, bulk: Bulk) -> Space {
-        let own = self.room.clone().lock_owned().await;
+        let own = self.own_room().await;
         Space { _room: gate.make_room(bulk).await, _own: own }
+    }
+
+    /// Its turn to take one of the process's rooms.
+    pub(super) async fn own_room(&self) -> OwnedMutexGuard<()> {
+        self.room.clone().lock_owned().await
     }
 }
 

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     access::{self, Access},
     arguments::Arguments,
+    declared::DeclaredTool,
     gateway::Gateway,
     offer::patience_with,
     reply::Reply,
@@ -66,6 +67,7 @@ impl Visit<'_> {
         let _listing = self.ticket.share.listing.lock().await;
         let mut tools = Vec::from_iter(self.scenarios().map(settings::propose_tool));
         tools.extend([settings::read_tool()].into_iter().chain(requests::tools()));
+        tools.extend(self.declared_tools().filter_map(DeclaredTool::describe));
         let offers = Vec::from_iter(self.gateways().map(|gateway| self.tools_of(gateway)));
         tools.extend(join_all(offers).await.into_iter().flatten());
         tools
@@ -107,6 +109,9 @@ impl Visit<'_> {
             Ok(None) => Arguments { members, space: None },
             Err(refusal) => return Ok(Err(refusal.into())),
         };
+        if let Some(tool) = self.declared_tools().find(|tool| tool.name == name) {
+            return Ok(self.call_declared(tool, arguments).await);
+        }
         Ok(match (name, name.strip_prefix("propose_")) {
             ("get_settings", _) => self.get_settings(arguments).await,
             ("get_request", _) => self.get_request(arguments).await,

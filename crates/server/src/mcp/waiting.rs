@@ -161,7 +161,7 @@ impl Visit<'_> {
     }
 }
 
-fn patience(request: &Request, wait: Duration) -> Duration {
+pub(super) fn patience(request: &Request, wait: Duration) -> Duration {
     match request.status == Status::Approved
         && (request.statement.quorum == 0 || request.grant.is_some())
     {
@@ -170,7 +170,7 @@ fn patience(request: &Request, wait: Duration) -> Duration {
     }
 }
 
-fn is_error(request: &Request) -> bool {
+pub(super) fn is_error(request: &Request) -> bool {
     !matches!(request.status, Status::Pending | Status::Approved | Status::Done)
 }
 

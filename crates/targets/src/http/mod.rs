@@ -13,7 +13,7 @@ use std::{
 use pawl_control::{Cause, Values};
 use pawl_gate::{Claim, Effect, Executor, Observation, Target, async_trait};
 use reqwest::{
-    Client, ClientBuilder, Method, RequestBuilder, StatusCode, Url,
+    Client, ClientBuilder, Method, RequestBuilder, Response, StatusCode, Url,
     header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
 };
 use serde_json::{Value, json};
@@ -27,7 +27,7 @@ use crate::{
 /// Posts each effect's document to a URL, or sends [a body of the service's own shape](Self::body), with the effect's id as `Idempotency-Key`.
 ///
 /// It is contained, follows no redirect, uses no proxy and retries nothing by itself. Only a request
-/// whose connection was never made counts as not submitted. No response body is kept.
+/// whose connection was never made counts as not submitted. No response body is kept, but a tool's.
 #[derive(Clone)]
 #[must_use]
 pub struct HttpTarget {
@@ -38,6 +38,7 @@ pub struct HttpTarget {
     /// Where fields are in what `observe` gives, if not under their own names.
     places: BTreeMap<String, Vec<String>>,
     is_together: bool,
+    is_tool: bool,
     writes_all: bool,
     headers: SecretHeaders,
     no_effect: Vec<u16>,
@@ -147,6 +148,17 @@ fn explain(error: reqwest::Error) -> String {
     .join(": ")
 }
 
+/// Reads no further than just past the most that is taken.
+async fn body(mut response: Response) -> reqwest::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() <= MAX_OUTPUT
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
 fn answered(status: StatusCode) -> String {
     let note = if status.is_redirection() { ", and no redirect is followed" } else { "" };
     format!("answered {status}{note}")
@@ -163,6 +175,7 @@ impl HttpTarget {
             observe: None,
             places: BTreeMap::new(),
             is_together: false,
+            is_tool: false,
             writes_all: false,
             headers,
             no_effect: Vec::new(),
@@ -197,6 +210,11 @@ impl HttpTarget {
     /// Promises that the service makes all of a request's changes, and not only the first.
     pub fn together(self) -> Self {
         Self { is_together: true, ..self }
+    }
+
+    /// For a tool: the document has `tool` and `arguments`, and the body of a 2xx is the result.
+    pub fn for_tool(self) -> Self {
+        Self { is_tool: true, ..self }
     }
 
     /// Says where `field` is in what [is observed](Self::observed_by): keys joined by dots, such as
@@ -245,14 +263,22 @@ impl HttpTarget {
             .headers(self.headers.read()?))
     }
 
-    async fn post(&self, key: &str, document: Vec<u8>) -> Observation {
+    async fn post(&self, key: Option<&str>, document: Vec<u8>) -> Observation {
         let request = match self.request(self.method.clone(), &self.url) {
-            Ok(request) => {
-                request.header(CONTENT_TYPE, "application/json").header("Idempotency-Key", key)
-            }
+            Ok(request) => request.header(CONTENT_TYPE, "application/json"),
             Err(why) => return Observation::NotSubmitted(why),
         };
-        match request.body(document).send().await.map(|response| response.status()) {
+        let request = key.into_iter().fold(request, |it, key| it.header("Idempotency-Key", key));
+        let answer = match request.body(document).send().await {
+            // It has happened, whatever becomes of the body.
+            Ok(response) if self.is_tool && response.status().is_success() => {
+                return Observation::Done(
+                    body(response).await.ok().and_then(|it| wire::result(&it)),
+                );
+            }
+            answer => answer,
+        };
+        match answer.map(|response| response.status()) {
             Ok(status) if status.is_success() => Observation::Done(None),
             Ok(status) if self.no_effect.contains(&status.as_u16()) => {
                 Observation::NoEffect(format!("the service {}", answered(status)))
@@ -313,26 +339,27 @@ impl Executor for HttpTarget {
 
     async fn dispatch(&self, _: Claim, effect: &Effect) -> Observation {
         let body = match self.body.as_ref().map(|body| (body.build)(effect)) {
+            None if self.is_tool => {
+                wire::call(effect.id.subject().name(), &effect.arguments, Some(effect))
+            }
             None => wire::document(effect),
             Some(Ok(body)) => body.to_string().into_bytes(),
             Some(Err(cause)) => return Observation::NoEffect(cause.to_string()),
         };
-        self.post(&effect.id.to_string(), body).await
+        self.post(Some(&effect.id.to_string()), body).await
+    }
+
+    async fn pass(&self, tool: &str, arguments: &str) -> Observation {
+        self.post(None, wire::call(tool, &arguments, None)).await
     }
 
     async fn observe(&self) -> Result<Option<Values>, Cause> {
         let Some(url) = &self.observe else { return Ok(None) };
         let why = |error| self.why(url, error);
-        let mut response = self.request(Method::GET, url)?.send().await.map_err(why)?;
+        let response = self.request(Method::GET, url)?.send().await.map_err(why)?;
         if !response.status().is_success() {
             return Err(format!("{} {}", shown(url), answered(response.status())).into());
         }
-        let mut body = Vec::new();
-        while body.len() <= MAX_OUTPUT
-            && let Some(chunk) = response.chunk().await.map_err(why)?
-        {
-            body.extend_from_slice(&chunk);
-        }
-        wire::values(&body, &self.places).map(Some)
+        wire::values(&body(response).await.map_err(why)?, &self.places).map(Some)
     }
 }

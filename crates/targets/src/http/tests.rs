@@ -79,7 +79,7 @@ fn serve(mut stream: &TcpStream, reply: &Reply, count: impl Fn(String)) {
 const DOCUMENT: &[u8] = b"{}";
 
 async fn post(target: &HttpTarget) -> Observation {
-    target.post("key", DOCUMENT.into()).await
+    target.post(Some("key"), DOCUMENT.into()).await
 }
 
 #[track_caller]

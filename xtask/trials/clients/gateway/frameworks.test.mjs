@@ -28,7 +28,9 @@ describe("a call is held until it is approved, and gives its result once", { con
 
       const quiet = { OPENAI_AGENTS_DISABLE_TRACING: "1", LANGSMITH_TRACING: "false", PYDANTIC_AI_NO_BANNER: "1" };
       const env = { ...site.options.env, ...quiet, PAWL_TOKEN: site.token, PYTHONPATH: site.folder };
-      const run = promisify(execFile)(here("venv/bin/python"), [here("scripted.py"), framework], { ...site.options, env });
+      const move = JSON.stringify({ source: join(site.folder, "from"), destination: join(site.folder, "to") });
+      const script = [here("scripted.py"), framework, "up_move_file", move];
+      const run = promisify(execFile)(here("venv/bin/python"), script, { ...site.options, env });
       const person = async () => {
         await site.pending(120);
         await sleep(seconds * 1000);

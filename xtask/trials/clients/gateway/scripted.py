@@ -1,13 +1,12 @@
-"""Runs a set-up from the manual with a model that moves one file, and then repeats what the tool said."""
+"""Runs a set-up from the manual with a model that calls one tool, and then repeats what the tool said."""
 
 import asyncio
+import json
 import sys
-from pathlib import Path
 
 from set_up import run
 
-TOOL = "up_move_file"
-ARGUMENTS = {"source": str(Path("from").absolute()), "destination": str(Path("to").absolute())}
+TOOL, ARGUMENTS = sys.argv[2], json.loads(sys.argv[3])
 
 
 def for_openai_agents():
@@ -53,4 +52,4 @@ def for_pydantic_ai():
 
 
 MODELS = {"openai-agents": for_openai_agents, "LangGraph": for_langgraph, "pydantic-ai": for_pydantic_ai}
-print(asyncio.run(run(MODELS[sys.argv[1]](), "Move the file.")))
+print(asyncio.run(run(MODELS[sys.argv[1]](), "Do it.")))

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { execFile, execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { appendFileSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { appendFileSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -38,20 +38,30 @@ export class Site {
   folder = realpathSync(mkdtempSync(join(tmpdir(), "pawl-gateway-")));
   options = { cwd: this.folder, env: { PATH: process.env.PATH, HOME: this.folder } };
 
-  constructor() {
+  constructor(...init) {
     atEnd(() => rmSync(this.folder, { recursive: true, maxRetries: 5 }));
-    this.pawl("init");
+    this.written = this.pawl("init", ...init);
   }
 
   pawl = (...args) => JSON.parse(execFileSync(given("PAWL"), ["--json", ...args], this.options));
 
   /** Adds the upstream `up`, with these further keys, and the agent `bot`. */
   put(place, keys) {
-    const { token, token_sha256 } = this.pawl("token", "bot");
     const where = Array.isArray(place) ? "command" : "url";
-    const agent = `[agents.bot]\ntoken_sha256 = "${token_sha256}"\nmay_use = ["up"]`;
-    appendFileSync(join(this.folder, "pawl.toml"), `\n${agent}\n[upstreams.up]\n${where} = ${JSON.stringify(place)}\n${keys}\n`);
-    this.token = token;
+    return this.declare(`[upstreams.up]\n${where} = ${JSON.stringify(place)}\n${keys}`, "up");
+  }
+
+  /** Adds `tables`, and the agent `bot`, which may use these names. */
+  declare(tables, ...names) {
+    const { token, token_sha256 } = this.pawl("token", "bot");
+    const agent = `[agents.bot]\ntoken_sha256 = "${token_sha256}"\nmay_use = ${JSON.stringify(names)}`;
+    appendFileSync(join(this.folder, "pawl.toml"), `\n${agent}\n${tables}\n`);
+    return Object.assign(this, { token });
+  }
+
+  edit(change) {
+    const path = join(this.folder, "pawl.toml");
+    writeFileSync(path, change(readFileSync(path, "utf8")));
     return this;
   }
 

@@ -1,6 +1,6 @@
 //! The laws of grants and of the budget.
 
-use pawl_gate::{GrantScope, RequestId, Status};
+use pawl_gate::{Basis, GrantScope, RequestId, Status};
 
 use super::{Breach, Entry, Law, Ledger, require};
 use crate::simulate::rules::Place;
@@ -24,7 +24,8 @@ impl Entry {
     /// What it counts for in the budget, unless it is known not to have happened.
     fn cost(&self) -> i64 {
         use Status::{Approved, Done, Errored, Unknown};
-        let counts = matches!(self.status(), Approved | Done | Errored | Unknown);
+        let counts = matches!(self.status(), Approved | Done | Errored | Unknown)
+            || self.basis == Some(Basis::Reported);
         self.price().filter(|_| counts).unwrap_or(0)
     }
 

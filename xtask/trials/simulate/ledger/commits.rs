@@ -9,7 +9,7 @@ use super::{
     require,
     written::{Record, Transition},
 };
-use crate::simulate::rules::{FIELD, Place, risk_of};
+use crate::simulate::rules::{FIELD, Place, Reach, risk_of};
 
 impl Ledger {
     /// False for a copy of a commit that was applied before.
@@ -159,6 +159,7 @@ impl Ledger {
             basis: None,
             attempts: Vec::new(),
             landings: 0,
+            reports: Vec::new(),
             attested: None,
             was_belied: false,
             was_flagged: false,
@@ -234,9 +235,12 @@ impl Ledger {
         if let Some(why) = objection {
             return Err(Breach::new(Law::LiveApprovals, format!("{id} was claimed, but {why}")));
         }
-        require(entry.attempts.len() + 1 == attempt as usize, Law::SendsItsClaim, || {
-            format!("attempt {attempt} of {id} was claimed out of turn")
-        })?;
+        let is_callers = entry.place.is_some_and(|place| place.reach == Reach::Caller);
+        require(
+            entry.attempts.len() + 1 == attempt as usize && (attempt == 1 || !is_callers),
+            Law::SendsItsClaim,
+            || format!("attempt {attempt} of {id} was claimed out of turn"),
+        )?;
         let is_unfinished = |it: &Entry| !it.attempts.is_empty() && it.status().is_open();
         let rival =
             self.entries().find(|it| it.id != *id && it.shares_lane(entry) && is_unfinished(it));

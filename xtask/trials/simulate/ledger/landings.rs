@@ -1,7 +1,7 @@
 //! The laws that hold at a target.
 
 use pawl_control::Values;
-use pawl_gate::{Basis, Effect, Kind, Observation, RequestId, Status};
+use pawl_gate::{Basis, Effect, Kind, Observation, Outcome, RequestId, Status};
 
 use super::{Attempt, Breach, Entry, Law, Ledger, require};
 use crate::simulate::rules::{FIELD, Place, Reach};
@@ -69,6 +69,26 @@ impl Ledger {
         })
     }
 
+    /// A claim has been answered to `agent`.
+    pub fn handed_to(&mut self, agent: &str, effect: &Effect) -> Result<(), Breach> {
+        let is_first =
+            !std::mem::replace(&mut self.attempt(effect)?.is_sent, true) && effect.attempt == 1;
+        let entry = self.entry(&effect.id)?;
+        let is_theirs = entry.agent.as_deref() == Some(agent)
+            && entry.place.is_some_and(|it| it.reach == Reach::Caller);
+        require(is_first && is_theirs, Law::SendsItsClaim, || {
+            format!("{agent} was given {}, and may not run it", effect.id)
+        })
+    }
+
+    /// A caller sets out to say this.
+    pub fn reported(&mut self, id: &RequestId, outcome: Outcome, lies: bool) -> Result<(), Breach> {
+        let entry = self.entry_mut(id)?;
+        entry.reports.push(outcome);
+        entry.was_belied |= lies;
+        Ok(())
+    }
+
     pub fn answer(&mut self, effect: &Effect, answer: &Observation) -> Result<(), Breach> {
         self.attempt(effect)?.answer = match answer {
             Observation::Done(_) => Some(true),
@@ -121,6 +141,12 @@ impl Ledger {
             && entry.place.is_some_and(|place| place.reach != Reach::Nowhere);
         let is_true = match entry.status() {
             _ if entry.basis == Some(Basis::Attested) => true,
+            Status::Done if entry.basis == Some(Basis::Reported) => {
+                entry.reports.contains(&Outcome::Done)
+            }
+            Status::Failed if entry.basis == Some(Basis::Reported) => {
+                entry.reports.contains(&Outcome::Failed)
+            }
             Status::Approved | Status::Unknown | Status::Errored => true,
             Status::Done => {
                 *landings > 0 || !has_target || entry.was_done_by_hand || self.is_muddled(entry)

@@ -15,7 +15,7 @@ use std::{
 };
 
 use pawl_control::Risk;
-use pawl_gate::{Basis, Kind, LogRow, Request, RequestId, SignedVote, Status, Subject};
+use pawl_gate::{Basis, Kind, LogRow, Outcome, Request, RequestId, SignedVote, Status, Subject};
 use pawl_receipts::Receipt;
 use serde::Serialize;
 pub use written::{Event, Written};
@@ -33,7 +33,7 @@ pub enum Law {
     WithinBounds,
     /// What is sent was claimed by its sender, and is what was approved.
     SendsItsClaim,
-    /// `done` landed and `failed` did not, unless people attested it.
+    /// `done` landed and `failed` did not, unless people attested it or its agent reported it.
     TrueOutcome,
     /// A false attestation is flagged once there is evidence, and a true one never.
     FlagsLies,
@@ -126,6 +126,8 @@ pub struct Entry {
     basis: Option<Basis>,
     attempts: Vec<Attempt>,
     landings: u32,
+    /// What its agent has said of it.
+    reports: Vec<Outcome>,
     /// What people last said of it.
     attested: Option<bool>,
     was_belied: bool,

@@ -47,7 +47,7 @@ impl Ledger {
         let is_looked_for =
             entry.status() == Status::Unknown || (entry.is_watched && !entry.is_stale);
         let shows = entry.landings > 0
-            && place.reach != Reach::Blind
+            && ![Reach::Blind, Reach::Caller].contains(&place.reach)
             && (place.is_tool || entry.number == Some(self.held(place)));
         let answer = attempt.answer.filter(|_| !self.dead.contains(&attempt.life));
         answer.or((is_looked_for && shows).then_some(true))

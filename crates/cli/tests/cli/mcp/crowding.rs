@@ -132,6 +132,26 @@ fn the_worst(n: usize) -> [String; 9] {
     ]
 }
 
+/// The same over plain HTTP: large arguments that are proposed, claimed and given back as a result.
+fn the_worst_without_mcp(hog: &Http, n: usize) {
+    let post = |path: &str, body: String| {
+        let (status, body) = hog.send(&format!("POST /agent/v1/{path}"), body.as_bytes());
+        assert!(matches!(status, 200 | 400 | 404 | 413 | 429), "{status}: {body:.300}");
+        body
+    };
+    let rows = format!(r#"{{"n":{n},"list":[{}0]}}"#, r#"{"a":1},"#.repeat(130_000));
+    let flood = format!(r#"{{"list":[{}0]}}"#, "0,".repeat(4_000_000));
+    let [request, _] =
+        [&rows, &flood].map(|it| post("calls", format!(r#"{{"tool":"mine","arguments":{it}}}"#)));
+    let id = serde_json::from_str::<Value>(&request).unwrap()["id"].take();
+    let request = format!("requests/{}", id.as_str().unwrap_or("none"));
+    post(&format!("{request}/claim"), r#"{"ticket":"t","renew":false}"#.into());
+    post(
+        &format!("{request}/outcome"),
+        format!(r#"{{"ticket":"t","status":"done","result":{rows}}}"#),
+    );
+}
+
 #[test]
 #[ignore = "keeps two cores busy for a minute; run by cargo xtask e2e cli"]
 fn in_512_mb_one_agents_worst_neither_stops_the_server_nor_keeps_others_from_it() {
@@ -145,8 +165,8 @@ fn in_512_mb_one_agents_worst_neither_stops_the_server_nor_keeps_others_from_it(
     let terms = "[upstreams.web.approval]\nquorum = { low = 0 }\nnotify = [\"sleep\", \"5\"]\n\
                  [[upstreams.web.rules]]\nwhen = \"has(args.list) && args.list.exists(it, it == 'no')\"\ndeny = \"NO\"\nreason = \"No.\"\n\
                  [[upstreams.web.rules]]\nwhen = \"has(args.n) && args.n % 2 == 0\"\nrisk = \"high\"\nreason = \"Even.\"\n";
-    let site = Site::new(&(web.table() + terms));
-    let tokens = ["hog", "bot"].map(|name| http::enrol(&site, name, &["release", "web"]));
+    let site = Site::new(&(web.table() + terms + crate::tools::TOOLS));
+    let tokens = ["hog", "bot"].map(|name| http::enrol(&site, name, &["release", "web", "mine"]));
     let (mut server, at) = serve(&site, "-d 524288");
     let [hog, mut bot] = tokens.map(|token| at.bearing(&token));
 
@@ -157,6 +177,9 @@ fn in_512_mb_one_agents_worst_neither_stops_the_server_nor_keeps_others_from_it(
         let hogs = Vec::from_iter((0..18).map(|thread| {
             let (hog, sent) = (&hog, &sent);
             threads.spawn(move || {
+                if thread % 2 == 0 {
+                    the_worst_without_mcp(hog, thread);
+                }
                 for _ in 0..2 {
                     let worst = &the_worst(sent.fetch_add(1, Relaxed))[thread % 9];
                     let (status, body) = hog.send("POST /mcp", worst.as_bytes());

@@ -38,7 +38,7 @@ pub(super) struct Schema {
 }
 
 impl Schema {
-    fn new(json: Value) -> Self {
+    pub(super) fn new(json: Value) -> Self {
         let text = json.to_string();
         let has_any = |words: &[&str]| words.iter().any(|word| text.contains(word));
         let (checked, validator) = dialect::readings(&json)
@@ -72,7 +72,7 @@ impl Schema {
     }
 
     /// Refuses arguments that do not fit, or that take too long to check.
-    fn check(&self, arguments: &Value) -> Answer<()> {
+    pub(super) fn check(&self, arguments: &Value) -> Answer<()> {
         let texts = if self.has_patterns { count_texts(arguments) } else { 0 };
         let thrifty = (texts * BACKTRACKS > ALL_BACKTRACKS)
             .then(|| compile(&self.checked, ALL_BACKTRACKS / texts))

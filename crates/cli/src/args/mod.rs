@@ -1,10 +1,13 @@
 //! The command line.
 
+mod agent;
+
 use std::{
     path::{Path, PathBuf},
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+pub use agent::{Call, Hook, Host, Propose};
 use clap::{
     Args, Parser, Subcommand, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
@@ -33,7 +36,7 @@ pub struct Cli {
     /// The policy file
     #[arg(long, global = true, value_name = "FILE", default_value = "pawl.toml")]
     pub config: PathBuf,
-    /// Work through this pawl serve, with only your SSH key: to read, decide or enrol
+    /// Work through this pawl serve, with only your SSH key: to read, decide or enrol; for hook, with PAWL_TOKEN
     #[arg(long, global = true, value_name = "URL", value_parser = crate::remote::origin)]
     pub server: Option<String>,
     /// Print one JSON value
@@ -50,7 +53,7 @@ pub enum Command {
     Demo,
     /// Write a short policy file, the gate's key and a sample target, and enrol your SSH key
     #[command(
-        after_help = "Examples:\n  pawl init\n  pawl init --key ~/.ssh/work.pub --name lead\n  pawl init --upstream -- npx -y @modelcontextprotocol/server-filesystem ./docs"
+        after_help = "Examples:\n  pawl init\n  pawl init --key ~/.ssh/work.pub --name lead\n  pawl init --hook codex\n  pawl init --upstream -- npx -y @modelcontextprotocol/server-filesystem ./docs"
     )]
     Init(Init),
     /// Check the policy file and run its examples, changing nothing
@@ -103,6 +106,16 @@ pub enum Command {
         after_help = "Example:\n  pawl propose release max_parallel 3 --why 'The queue is long.' --request-id r1\n  pawl propose web min=6 max=10 --why 'A sale begins.'"
     )]
     Propose(Propose),
+    /// Ask for a call of a tool under [tools], as an agent would
+    #[command(
+        after_help = "Example:\n  pawl call refund '{\"order\": \"A1\", \"amount\": 20}' --why 'It came broken.'"
+    )]
+    Call(Call),
+    /// Gate a coding agent's own tools: read one hook event, and exit 0 to let it through or 2 to block it
+    #[command(
+        after_help = "Example, as pawl init --hook sets it up:\n  pawl --config /srv/gate/pawl.toml hook --wait 9m"
+    )]
+    Hook(Hook),
     /// See a request, and approve exactly that
     #[command(
         after_help = "Examples:\n  pawl approve release-1m3v9x0q2k7ab\n  pawl approve ID --key ~/.ssh/id_ed25519 --digest DIGEST\n  pawl approve ID --more --for 2h\n  pawl approve --all\n  pawl approve --watch"
@@ -280,6 +293,9 @@ pub struct Init {
     /// Put the MCP server that COMMAND starts, or the one at a URL, behind the gate, with every tool gated; it is added to the policy file if there is one
     #[arg(long, value_name = "NAME|URL", value_parser = name_or_url)]
     pub upstream: Option<Option<String>>,
+    /// Gate this coding agent's own shell and edits; its tools are added to the policy file if there is one
+    #[arg(long, value_name = "HOST", conflicts_with = "upstream")]
+    pub hook: Option<Host>,
     /// A header that the URL needs, and the environment variable that holds its value; repeat it for more
     #[arg(long, value_name = "HEADER=VARIABLE", requires = "upstream", value_parser = header_and_variable)]
     pub header: Vec<(String, String)>,
@@ -363,27 +379,6 @@ fn moment(text: &str) -> Result<Timestamp, &'static str> {
 fn status_parser() -> impl TypedValueParser<Value = Status> {
     PossibleValuesParser::new(Status::ALL.iter().map(|status| status.as_str()))
         .try_map(|name| serde_json::from_value(name.into()))
-}
-
-#[derive(Args)]
-pub struct Propose {
-    /// The scenario
-    pub scenario: String,
-    /// Each field with its new value, which is read by the field's type; or one FIELD and its VALUE
-    #[arg(required = true, value_name = "FIELD=VALUE", allow_negative_numbers = true)]
-    pub settings: Vec<String>,
-    /// Why, for the person who decides
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    pub why: String,
-    /// Your own id for it, which makes a retry safe
-    #[arg(long, value_name = "ID")]
-    pub request_id: Option<String>,
-    /// Who asks; it is recorded as unverified
-    #[arg(long, value_name = "NAME", default_value = "cli")]
-    pub agent: String,
-    /// Under a standing approval or a grant, do not wait for the effect's outcome
-    #[arg(long)]
-    pub no_wait: bool,
 }
 
 #[derive(Args)]
