@@ -15,12 +15,22 @@ const SHELL: &str = include_str!("../../templates/hook/shell.toml");
 const PATCH: &str = include_str!("../../templates/hook/patch.toml");
 const EDIT: &str = include_str!("../../templates/hook/edit.toml");
 const READ: &str = include_str!("../../templates/hook/read.toml");
-/// Claude Code's tools that change a file, each with the argument that names it.
+const SEARCH: &str = include_str!("../../templates/hook/search.toml");
+/// Claude Code's tools that search, each with the argument that picks files.
+const SEARCHES: [(&str, &str); 2] = [("Glob", "pattern"), ("Grep", "glob")];
+/// Its tools that change a file, each with the argument that names it.
 const EDITS: [(&str, &str); 4] = [
     ("Edit", "file_path"),
     ("MultiEdit", "file_path"),
     ("Write", "file_path"),
     ("NotebookEdit", "notebook_path"),
+];
+/// What the templates have in common, in the order in which it is filled in.
+const PHRASES: [(&str, &str); 4] = [
+    ("SECRETS", r"r'(?i)\.(SECRET_ENDS)\b|\bid_(rsa|ecdsa|ed25519)'"),
+    ("SECRET_ENDS", "env|envrc|key|pem|ssh|aws|netrc|npmrc"),
+    ("SETTINGS", "git|codex|claude|mcp|bashrc|zshrc|profile"),
+    ("NEAR_THE_GATE", "under(args.cwd, GATE_FOLDER) || under(GATE_FOLDER, args.cwd)"),
 ];
 
 /// The host gives up a minute after we do.
@@ -34,11 +44,14 @@ pub fn tables(config: &Path, host: Host) -> Result<String> {
         return Err(Failure::file(config, "its folder's name cannot be written into a rule"));
     }
     let edits = EDITS.map(|(tool, key)| EDIT.replace("TOOL", tool).replace("PATH_KEY", key));
+    let searches =
+        SEARCHES.map(|(tool, key)| SEARCH.replace("TOOL", tool).replace("GLOB_KEY", key));
     let tables = match host {
         Host::Codex => [SHELL, PATCH].concat(),
-        Host::ClaudeCode => [SHELL, READ, &edits.concat()].concat(),
+        Host::ClaudeCode => [SHELL, READ, &searches.concat(), &edits.concat()].concat(),
     };
-    Ok(tables.replace("GATE_FOLDER", &json!(folder).to_string()))
+    let filled = PHRASES.iter().fold(tables, |tables, (name, phrase)| tables.replace(name, phrase));
+    Ok(filled.replace("GATE_FOLDER", &json!(folder).to_string()))
 }
 
 fn quoted(path: &Path) -> String {
@@ -64,7 +77,7 @@ pub fn tell_host(
             "Put this in ~/.codex/hooks.json. Then trust it under /hooks in Codex, which skips it until you do:",
         ),
         Host::ClaudeCode => (
-            format!("Bash|Read|{}", EDITS.map(|(tool, _)| tool).join("|")),
+            format!("Bash|Read|Glob|Grep|{}", EDITS.map(|(tool, _)| tool).join("|")),
             &["PreToolUse", "PostToolUse", "PostToolUseFailure"],
             "Add this to ~/.claude/settings.json:",
         ),

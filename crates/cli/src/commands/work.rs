@@ -47,7 +47,13 @@ pub async fn call(session: &Session, args: &Call, out: &Out) -> Result {
     let (agent, links) = (Agent::unverified(&args.agent), Links::new(session.config.public_url()));
     let counter = Counter::new(&session.gate, &agent, &links);
     let told = match counter
-        .call(plain::Call { tool: args.tool.clone(), arguments, rationale, request_id })
+        .call(plain::Call {
+            tool: args.tool.clone(),
+            arguments,
+            rationale,
+            request_id,
+            run_by_caller: None,
+        })
         .await?
     {
         Called::Asked(told) => told,

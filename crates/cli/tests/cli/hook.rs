@@ -96,6 +96,8 @@ fn what_init_writes_knows_a_read_from_a_write() {
         ("sed -n '1,80p' src/main.rs", "runs"),
         ("sed -n '1,80p' src/../../x", "high"),
         ("cat .env", "high"),
+        ("cat .en'v'", "high"),
+        ("rg 'pawl approve' docs", "runs"),
         ("cat ../x", "high"),
         ("make", "low"),
         ("/bin/pawl --config x approve --all", "blocked"),
@@ -118,6 +120,13 @@ fn what_init_writes_knows_a_read_from_a_write() {
         ("WebFetch", "/project/a", "blocked"),
     ] {
         assert_eq!(claude.verdict(tool, json!({ "file_path": path })), verdict, "{tool} {path}");
+    }
+    for (path, verdict) in [("src", "runs"), ("/project/.env", "high"), ("/etc", "medium")] {
+        assert_eq!(
+            claude.verdict("Grep", json!({ "pattern": "x", "path": path })),
+            verdict,
+            "{path}"
+        );
     }
 }
 

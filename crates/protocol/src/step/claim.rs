@@ -313,7 +313,8 @@ fn begin_attempt(
         State::InFlight { workflow, until: now + worker.term_ms.unwrap_or(tx.lease_ms()) };
     record.history.attempts.push(Attempt::default());
     record.history.machine = is_local.then(|| machine.clone());
-    record.note(tx.now, "claimed", Some(machine));
+    let agent = record.caller.map(|_| record.statement.requester.name.clone());
+    record.note(tx.now, "claimed", Some(agent.as_ref().unwrap_or(machine)));
     tx.events.push(Event::Claimed {
         request: record.id().clone(),
         attempt: effect.attempt,

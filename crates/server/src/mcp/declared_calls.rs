@@ -41,8 +41,13 @@ impl Visit<'_> {
     pub(super) async fn call_declared(&self, tool: &DeclaredTool, mut given: Arguments) -> Reply {
         let [rationale, request_id] = own_names(&tool.compiled().json);
         let (rationale, request_id) = (given.text(&rationale)?, given.text(&request_id)?);
-        let call =
-            Call { tool: tool.name.clone(), arguments: given.members, rationale, request_id };
+        let call = Call {
+            tool: tool.name.clone(),
+            arguments: given.members,
+            rationale,
+            request_id,
+            run_by_caller: None,
+        };
         let counter = Counter::within(self.gate, self.agent, self.links, self.ticket.share.clone());
         let is_held = !tool.wait.is_zero();
         let Proposed { request, is_merged, .. } =

@@ -47,6 +47,11 @@ impl Ticket {
     /// Keeps a call's large arguments, and the permit under which they were read.
     pub(super) fn keep(&self, arguments: Lifted, permit: Option<OwnedSemaphorePermit>) {
         *lock(&self.arguments) = Some(arguments);
+        self.hold(permit);
+    }
+
+    /// Holds a part of the agent's share until the message is answered.
+    pub(super) fn hold(&self, permit: Option<OwnedSemaphorePermit>) {
         lock(&self.places).extend(permit);
     }
 

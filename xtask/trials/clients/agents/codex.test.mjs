@@ -20,14 +20,14 @@ atEnd(() => [home, project].forEach((folder) => rmSync(folder, { recursive: true
 writeFileSync(join(project, "notes.txt"), "The notes.\n");
 
 /** The model makes this call, and then keeps what it is told of it. */
-const turn = { command: "", told: "" };
+const turn = { call: {}, told: "" };
 const model = await listen(async (request, response) => {
   if (request.method !== "POST") return response.writeHead(404).end();
-  const output = (await json(request)).input.find((item) => item.type === "function_call_output")?.output;
+  const output = (await json(request)).input.find((item) => item.type?.endsWith("_call_output"))?.output;
   turn.told = JSON.stringify(output);
   const item = output
     ? { type: "message", role: "assistant", content: [{ type: "output_text", text: "Finished." }] }
-    : { type: "function_call", call_id: "call-1", name: "exec_command", arguments: JSON.stringify({ cmd: turn.command }) };
+    : { call_id: "call-1", ...turn.call };
   const events = [
     { type: "response.created", response: { id: "r" } },
     { type: "response.output_item.done", item },
@@ -38,7 +38,7 @@ const model = await listen(async (request, response) => {
 });
 writeFileSync(
   join(home, "config.toml"),
-  `model = "scripted"
+  `model = "gpt-5.5"
 model_provider = "scripted"
 sandbox_mode = "danger-full-access"
 check_for_update_on_startup = false
@@ -53,8 +53,10 @@ model_providers.scripted = { name = "scripted", base_url = "${model}/v1", wire_a
 /** What the model is told of `command`, with the hook's command rewritten by `edit`. */
 async function codex(command, edit = (hooks) => hooks) {
   writeFileSync(join(home, "hooks.json"), edit(JSON.stringify(site.written.settings)));
-  turn.command = command;
-  const options = { cwd: project, env: { PATH: process.env.PATH, HOME: home, CODEX_HOME: home, PAWL_TOKEN: site.token ?? "" } };
+  turn.call = command.startsWith("***")
+    ? { type: "custom_tool_call", name: "apply_patch", input: command }
+    : { type: "function_call", name: "exec_command", arguments: JSON.stringify({ cmd: command }) };
+  const options = { cwd: project, timeout: 120_000, env: { PATH: process.env.PATH, HOME: home, CODEX_HOME: home, PAWL_TOKEN: site.token ?? "" } };
   const flags = ["exec", "--skip-git-repo-check", "--dangerously-bypass-hook-trust", "Go on."];
   const run = promisify(execFile)(here("../node_modules/.bin/codex"), flags, options);
   run.child.stdin.end();
@@ -78,8 +80,9 @@ test("a write waits for its approval, and its outcome is reported", async () => 
 });
 
 test("a patch waits as an edit", async () => {
-  const told = codex("apply_patch <<'END'\n*** Begin Patch\n*** Add File: patched.txt\n+New.\n*** End Patch\nEND");
-  await site.pending(120);
+  const told = codex("*** Begin Patch\n*** Add File: patched.txt\n+New.\n*** End Patch\n");
+  const { id, statement } = await site.pending(30);
+  assert.deepEqual([id.startsWith("call-apply_patch-"), statement.risk], [true, "medium"]);
   assert.ok(!existsSync(join(project, "patched.txt")));
   await site.approve();
   await told;

@@ -7,10 +7,10 @@ import json
 import os
 import subprocess
 import time
+import tomllib
 import unittest
 
 import pawl_client
-import tomllib
 from pawl_client import Pawl
 
 pawl = Pawl(wait=0)

@@ -70,10 +70,11 @@ impl Event {
         Phase::After(outcome, result.map(shortened))
     }
 
-    /// The model's own description is worded anew each time, so it is the rationale and no argument.
+    /// The model's own description of a command is worded anew each time, so it is the rationale and no argument.
     fn call(self) -> Call {
         let mut arguments = self.tool_input;
-        let description = arguments.shift_remove("description");
+        let is_shell = arguments.contains_key("command");
+        let description = is_shell.then(|| arguments.shift_remove("description")).flatten();
         let rationale = description
             .as_ref()
             .and_then(Value::as_str)
@@ -84,7 +85,13 @@ impl Event {
         {
             arguments.insert("tool_cwd".into(), own);
         }
-        Call { tool: self.tool_name, arguments, rationale, request_id: None }
+        Call {
+            tool: self.tool_name,
+            arguments,
+            rationale,
+            request_id: None,
+            run_by_caller: Some(true),
+        }
     }
 }
 

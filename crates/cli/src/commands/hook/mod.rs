@@ -16,7 +16,7 @@ use std::{
 use event::{Event, Phase};
 use pawl_gate::{Request, Status, text::visible};
 use pawl_protocol::reason::Reason;
-use pawl_server::plain::{Call, Called, Claim, Passed, Report, Told};
+use pawl_server::plain::{Call, Called, Claim, Report, Told};
 use way::Way;
 
 use crate::{
@@ -70,16 +70,8 @@ async fn before(
     ticket: String,
     time_left: impl Fn() -> Duration,
 ) -> Result<Option<String>> {
-    let not_ours = "the policy has the gate run a tool of this name, and not the agent";
     let mut told = match way.call(call).await? {
-        Called::Passed(Passed::Passed { run_by_caller, .. }) => {
-            return Ok((!run_by_caller).then(|| not_ours.into()));
-        }
-        Called::Asked(told)
-            if !told.request.run_by_caller && told.request.status != Status::Denied =>
-        {
-            return Ok(Some(not_ours.into()));
-        }
+        Called::Passed(_) => return Ok(None),
         Called::Asked(told) => *told,
     };
     while told.request.status == Status::Pending && !time_left().is_zero() {
@@ -109,7 +101,9 @@ fn why_not(Told { request, url, .. }: &Told) -> String {
         ),
         Status::Rejected => format!("a person turned this down{said}. Do not try it another way."),
         Status::Approved => {
-            format!("the same call is under way, as {id}. Wait until it has ended.")
+            format!(
+                "the same call was let through as {id}, and no outcome has come. Wait if it is under way; if it has failed, change it."
+            )
         }
         Status::Unknown => format!(
             "the same call may have run already, as {id}. It is blocked until a person has checked, and run `pawl resolve`."

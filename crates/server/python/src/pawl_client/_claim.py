@@ -15,7 +15,17 @@ log = logging.getLogger("pawl_client")
 MAX_RESULT = 1 << 20
 REPORT_PATIENCE = 30.0
 # After these, nobody knows whether the other end has acted.
-IN_DOUBT = ("Timeout", "Connection", "Disconnect", "Transport")
+IN_DOUBT = ("Timeout", "Connection", "Disconnect", "Transport", "URLError", "IncompleteRead", "Protocol")
+
+
+def is_in_doubt(error: BaseException | None, depth: int = 20) -> bool:
+    """By the names of its kinds and of its causes' kinds, since each HTTP library has its own."""
+    if error is None or depth == 0:
+        return False
+    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    # urllib's HTTPError is a URLError, but an answer came.
+    is_lost = any(word in kinds for word in IN_DOUBT) and type(error).__name__ != "HTTPError"
+    return is_lost or is_in_doubt(error.__cause__ or error.__context__, depth - 1)
 
 
 class Claim:
@@ -40,15 +50,14 @@ class Claim:
         try:
             kept = to_json(result)
             kept = kept if len(json.dumps(kept)) <= MAX_RESULT else None
-        except Exception:
+        except Exception:  # noqa: BLE001 - the outcome matters more than its result
             kept = None
         self.report("done", kept)
 
     def raised(self, error: BaseException) -> None:
-        kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
         if isinstance(error, NoEffect):
             status = "failed"
-        elif isinstance(error, Exception) and not any(word in kinds for word in IN_DOUBT):
+        elif isinstance(error, Exception) and not is_in_doubt(error):
             status = "errored"
         else:
             status = "unknown"

@@ -12,8 +12,8 @@ from contextvars import ContextVar
 from typing import Any, TypeVar, cast, overload
 
 from ._claim import Claim
-from ._errors import Json, NoEffect, NotRun, PawlError, Refused, error_of
-from ._values import snapshot, to_json
+from ._errors import Json, NotRun, PawlError, Refused, error_of
+from ._values import left_out_of, snapshot, to_json
 from ._wire import Wire, in_thread
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -82,6 +82,7 @@ class Pawl:
     @overload
     def gated(
         self,
+        /,
         *,
         name: str | None = None,
         leave_out: Collection[str] = (),
@@ -106,7 +107,7 @@ class Pawl:
         def decorate(function: F) -> F:
             if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
                 raise TypeError("a generator would run after its claim, so it cannot be gated")
-            tool, left_out = name or function.__name__, (leave_out,) if isinstance(leave_out, str) else tuple(leave_out)
+            tool, left_out = name or function.__name__, left_out_of(function, leave_out)
             wrap = self._wrap_async if inspect.iscoroutinefunction(function) else self._wrap_blocking
             wrapper = functools.wraps(function)(wrap(function, tool, left_out, on_error or _raise))
             wrapper.__dict__["pawl_tool"] = (tool, left_out)
@@ -128,14 +129,12 @@ class Pawl:
             try:
                 with _running(claim):
                     result = function(*bound.args, **bound.kwargs)
-                if inspect.isawaitable(result):
-                    raise NoEffect(
-                        "it gave a coroutine, which would run after its claim; gate the async function itself"
-                    )
             except BaseException as error:
                 if claim:
                     claim.raised(error)
                 raise
+            if inspect.isawaitable(result):
+                _disown(result, claim)
             if claim:
                 claim.done(result)
             return result
@@ -168,10 +167,10 @@ class Pawl:
 
         return wrapper
 
-    def _propose(self, tool: str, arguments: Json, rationale: str | None = None) -> Json:
-        # With an id of its own, a proposal whose answer was lost can be sent again.
-        call = {"tool": tool, "arguments": arguments, "rationale": rationale, "request_id": str(uuid.uuid4())}
-        return self._wire.send("calls", call, retry_for=OUTAGE)
+    def _propose(self, tool: str, arguments: Json, *, is_ours: bool, rationale: str | None = None) -> Json:
+        call = {"tool": tool, "arguments": arguments, "rationale": rationale, "run_by_caller": is_ours}
+        # With an id of its own it can be sent again, unless the gate may have passed and run it.
+        return self._wire.send("calls", {**call, "request_id": str(uuid.uuid4())}, retry_for=OUTAGE if is_ours else 0)
 
     def _read(self, request: Json, deadline: float) -> Json:
         wait_ms = round(1000 * max(0, min(POLL, deadline - time.monotonic())))
@@ -179,9 +178,7 @@ class Pawl:
 
     def _result(self, tool: str, arguments: Json, rationale: str | None, given_up: threading.Event) -> Any:
         deadline = time.monotonic() + self._wait
-        request = self._propose(tool, arguments, rationale)
-        if request.get("run_by_caller"):
-            raise Refused(f"The gate does not run {tool}; gate a function of that name.", "NOT_CLAIMABLE")
+        request = self._propose(tool, arguments, is_ours=False, rationale=rationale)
         while request["status"] in ("pending", "approved") and time.monotonic() < deadline and not given_up.is_set():
             request = self._read(request, deadline)
         if request["status"] not in ("done", "passed"):
@@ -191,11 +188,7 @@ class Pawl:
     def _admit(self, tool: str, arguments: Json, given_up: threading.Event) -> Claim | _Done | None:
         """None if a rule has passed the call."""
         deadline = time.monotonic() + self._wait
-        request = self._propose(tool, arguments)
-        if not request.get("run_by_caller") and request["status"] != "denied":
-            raise Refused(
-                f'The policy has the gate run {tool}, and needs run_by = "caller". Tell the user.', "NOT_CLAIMABLE"
-            )
+        request = self._propose(tool, arguments, is_ours=True)
         while request["status"] in ("pending", "approved") and not given_up.is_set():
             if request["status"] == "approved" and request["attempts"] == 0:
                 if claim := self._claim(request, arguments, given_up):
@@ -223,6 +216,14 @@ class Pawl:
             claim.report("failed", "It was given up, or other arguments were approved.")
             raise NotRun("Nothing happened: the call was given up, or is not the one that was approved.", request)
         return claim
+
+
+def _disown(awaitable: Any, claim: Claim | None) -> None:
+    if inspect.iscoroutine(awaitable):
+        awaitable.close()
+    if claim:
+        claim.report("unknown", "It gave something to await, which may go on by itself.")
+    raise TypeError("a blocking function gave something to await, which would outlast its claim; make it async")
 
 
 def _raise(error: PawlError) -> Any:

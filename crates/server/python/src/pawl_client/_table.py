@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ._errors import Json
-from ._values import is_shown
+from ._values import left_out_of
 
 TYPES: dict[Any, str] = {
     bool: "boolean",
@@ -52,13 +52,13 @@ def key(name: str) -> str:
 
 def tool_table(function: Callable[..., Any], risk: str = "medium") -> str:
     """The `[tools.NAME]` table for a function, gated or not, from its signature and its docstring."""
-    name, leave_out = getattr(function, "pawl_tool", (function.__name__, ()))
+    name, leave_out = getattr(function, "pawl_tool", (function.__name__, left_out_of(function, ())))
     hints = typing.get_type_hints(function)
     packs = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     properties = {
         parameter.name: {} if parameter.kind in packs else schema_of(hints.get(parameter.name))
         for parameter in inspect.signature(function).parameters.values()
-        if is_shown(parameter.name, leave_out)
+        if parameter.name not in leave_out
     }
     table = {
         "description": " ".join((inspect.getdoc(function) or name).split("\n\n")[0].split()),

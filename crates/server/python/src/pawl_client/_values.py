@@ -9,7 +9,7 @@ import inspect
 import math
 import pathlib
 import uuid
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from ._errors import Json
@@ -42,13 +42,18 @@ def to_json(value: Any) -> Any:
     raise TypeError(f"JSON cannot show this {type(value).__name__} exactly; pass plain values, or name it in leave_out")
 
 
-def is_shown(name: str, leave_out: Collection[str]) -> bool:
-    return name not in leave_out and name not in ("self", "cls")
+def left_out_of(function: Callable[..., Any], leave_out: Collection[str]) -> tuple[str, ...]:
+    """The arguments that are not shown: those that are named, and a method's own object."""
+    named = (leave_out,) if isinstance(leave_out, str) else tuple(leave_out)
+    owner = function.__qualname__.rpartition(".")[0]
+    is_method = bool(owner) and not owner.endswith("<locals>")
+    first = tuple(inspect.signature(function).parameters)[:1]
+    return named + (first if is_method and first in (("self",), ("cls",)) else ())
 
 
 def snapshot(bound: inspect.BoundArguments, leave_out: Collection[str]) -> Json:
     """Gives the arguments as JSON, and `bound` copies of its own, which nobody can change during the wait."""
     bound.apply_defaults()
-    shown = {name: to_json(value) for name, value in bound.arguments.items() if is_shown(name, leave_out)}
+    shown = {name: to_json(value) for name, value in bound.arguments.items() if name not in leave_out}
     bound.arguments.update({name: copy.deepcopy(bound.arguments[name]) for name in shown})
     return shown

@@ -66,7 +66,7 @@ async def in_thread(work: Callable[[], T]) -> T:
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(work())
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - it is raised in the awaiting task
                 future.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()

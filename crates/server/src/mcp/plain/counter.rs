@@ -104,8 +104,10 @@ impl Counter {
         is_held: bool,
         space: Option<Space>,
     ) -> Result<Taken> {
-        let (Self { gate, agent, .. }, Call { tool, arguments, rationale, request_id }) =
-            (self, call);
+        let (
+            Self { gate, agent, .. },
+            Call { tool, arguments, rationale, request_id, run_by_caller },
+        ) = (self, call);
         let policy = gate.active_policy().await??;
         let access = Access::of(&policy);
         let declared = access.tools_of(&policy, agent.name()).find(|it| it.name == tool);
@@ -116,6 +118,12 @@ impl Counter {
                 agent.name()
             ))
         })?;
+        if run_by_caller.is_some_and(|expected| expected != declared.is_run_by_caller) {
+            let who = if declared.is_run_by_caller { "the agent" } else { "the gate" };
+            return Err(Reason::NotClaimable
+                .because(format!("the policy has {who} run {tool}; tell the user"))
+                .into());
+        }
         let (subject, mut arguments) = (Subject::Tool(tool.clone()), Value::Object(arguments));
         let turn = self.share.turn.lock().await;
         // An agent that runs the call may run what it sent, so that must be what is assessed.

@@ -17,6 +17,8 @@ pub struct Call {
     pub rationale: Option<String>,
     /// Your own id for it. The same id with the same input never makes a second request.
     pub request_id: Option<String>,
+    /// Whether you expect to run it yourself. If the policy says otherwise, nothing is done.
+    pub run_by_caller: Option<bool>,
 }
 
 /// A change to a scenario.

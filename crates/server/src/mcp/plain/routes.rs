@@ -88,7 +88,7 @@ struct Caller {
     counter: Counter,
     door: Arc<Door>,
     id: Option<String>,
-    _places: Ticket,
+    ticket: Ticket,
 }
 
 impl FromRequestParts<Arc<Door>> for Caller {
@@ -110,7 +110,7 @@ impl FromRequestParts<Arc<Door>> for Caller {
         )?;
         let counter = Counter::within(&server.gate, &agent, &server.links, ticket.share.clone());
         let id = Path::<String>::from_request_parts(parts, door).await.ok().map(|Path(id)| id);
-        Ok(Self { counter, door: door.clone(), id, _places: ticket })
+        Ok(Self { counter, door: door.clone(), id, ticket })
     }
 }
 
@@ -123,8 +123,9 @@ impl Caller {
     /// The body, parsed once there is room for it. An empty one is `null`.
     async fn read<T: DeserializeOwned>(&self, body: Body) -> Outcome<T> {
         let share = &self.counter.share;
-        let (bytes, _long) =
+        let (bytes, long) =
             receive(body, share).await.map_err(|(_, why)| Reason::InputTooLong.because(why))?;
+        self.ticket.hold(long);
         let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
         let bulk = Bulk::of(json);
         if bulk.has_reserved_key() {
