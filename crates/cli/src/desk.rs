@@ -1,17 +1,18 @@
 //! The gate as an approver uses it: in this process, or through `--server`.
 
 use std::{
+    collections::BTreeMap,
     path::Path,
     time::{Duration, Instant},
 };
 
 use pawl_config::command::folder_of;
 use pawl_gate::{
-    Allowances, Answer, Draft, Filter, Motion, Observed, Outlook, Overview, Page, Refusal, Request,
-    RequestId, ScenarioState, SignedVote, Status,
+    Allowances, Answer, Draft, Filter, LogRow, Motion, Observed, Outlook, Overview, Page, Refusal,
+    Request, RequestId, ScenarioState, SignedVote, Status, Subject,
 };
 use pawl_protocol::{reason::Reason, show::is_put_off};
-use pawl_receipts::Timestamp;
+use pawl_receipts::{Checkpoint, Timestamp};
 use pawl_server::{Links, Voucher};
 use serde_json::{Value, json};
 
@@ -66,6 +67,23 @@ impl Desk<'_> {
         match self {
             Self::Here(it) => Ok(it.gate.overview().await?),
             Self::Remote(it) => it.get(&["gate"], &()).await,
+        }
+    }
+
+    pub async fn chains(&self) -> Result<BTreeMap<Subject, Checkpoint>> {
+        match self {
+            Self::Here(it) => Ok(it.gate.chains().await?),
+            Self::Remote(it) => it.get(&["chains"], &()).await,
+        }
+    }
+
+    /// Some of the rows that follow number `after`.
+    pub async fn log(&self, subject: &Subject, after: u64) -> Result<Vec<LogRow>> {
+        match self {
+            Self::Here(it) => Ok(it.gate.log(subject, after, 64).await?),
+            Self::Remote(it) => {
+                it.get(&["chains", "rows"], &json!({ "subject": subject, "after": after })).await
+            }
         }
     }
 

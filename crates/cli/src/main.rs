@@ -7,6 +7,7 @@ mod failure;
 mod heap;
 mod home;
 mod keys;
+mod logging;
 mod notify;
 mod out;
 mod remote;
@@ -48,7 +49,7 @@ fn main() {
             commands::block(&format!("pawl has a bug: {panic}"))
         }));
     }
-    let out = Out::new(cli.json);
+    let out = Out::new(cli.json).logging_as(cli.command.log_format());
     let runtime = tokio::runtime::Runtime::new();
     let outcome = match &runtime {
         Ok(runtime) => runtime.block_on(async {

@@ -10,6 +10,8 @@ use pawl_gate::text::{visible, visible_json};
 use pawl_protocol::readable::{Piece, Reading, pieces};
 use serde::Serialize;
 
+use crate::args::LogFormat;
+
 #[derive(Debug, Clone, Copy)]
 pub enum Tone {
     Plain,
@@ -85,11 +87,17 @@ impl Line {
 
 pub struct Out {
     json: bool,
+    log_format: LogFormat,
 }
 
 impl Out {
     pub fn new(json: bool) -> Self {
-        Self { json }
+        Self { json, log_format: LogFormat::Text }
+    }
+
+    /// Remarks share standard error with the log, and so take its form.
+    pub fn logging_as(self, log_format: LogFormat) -> Self {
+        Self { log_format, ..self }
     }
 
     pub fn is_json(&self) -> bool {
@@ -119,7 +127,13 @@ impl Out {
 
     /// A remark on standard error.
     pub fn aside(&self, line: Line) {
-        drop(writeln!(io::stderr(), "{}", line.render(&io::stderr())));
+        let line = match self.log_format {
+            LogFormat::Text => line.render(&io::stderr()).to_string(),
+            LogFormat::Json => {
+                serde_json::json!({ "level": "WARN", "message": line.plain() }).to_string()
+            }
+        };
+        drop(writeln!(io::stderr(), "{line}"));
     }
 
     /// The answer to `question` in lower case, or `None` at the end of input.

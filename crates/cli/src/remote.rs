@@ -1,8 +1,8 @@
 //! The client of `pawl serve`'s routes. It takes nothing that it signs on the server's word.
 
-use std::{cell::RefCell, error::Error, path::Path, time::Duration};
+use std::{cell::RefCell, error::Error, io::Write, path::Path, time::Duration};
 
-use pawl_gate::{Draft, Motion, Refusal, Request, RequestId};
+use pawl_gate::{Draft, Motion, Refusal, Request, RequestId, text::visible_json};
 use pawl_protocol::reason::Reason;
 use pawl_server::SshLogin;
 use reqwest::{Client, RequestBuilder, Url};
@@ -93,9 +93,16 @@ impl Server {
     }
 
     async fn send<T: DeserializeOwned>(&self, request: RequestBuilder) -> Result<T> {
-        let lost = |error: reqwest::Error| failed(&self.origin, &error.without_url());
-        let (mut response, mut body) = (request.send().await.map_err(lost)?, Vec::new());
-        while let Some(chunk) = response.chunk().await.map_err(lost)? {
+        self.read(request.send().await.map_err(|error| self.lost(error))?).await
+    }
+
+    fn lost(&self, error: reqwest::Error) -> Failure {
+        failed(&self.origin, &error.without_url())
+    }
+
+    async fn read<T: DeserializeOwned>(&self, mut response: reqwest::Response) -> Result<T> {
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.lost(error))? {
             if body.len() + chunk.len() > MAX_ANSWER {
                 return Err(Failure::Machine("the server's answer is larger than 256 MiB".into()));
             }
@@ -114,6 +121,11 @@ impl Server {
             },
             Failure::from,
         ))
+    }
+
+    async fn in_time<T>(&self, step: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+        let step = tokio::time::timeout(TIMEOUT, step).await;
+        step.map_err(|late| failed(&self.origin, &late))?.map_err(|error| self.lost(error))
     }
 
     async fn challenge(&self, keys: &[Key]) -> Result<Challenge> {
@@ -197,6 +209,39 @@ impl Remote {
         query: &impl Serialize,
     ) -> Result<T> {
         self.call(|| Ok(self.server.client.get(self.server.url(path)?).query(query))).await
+    }
+
+    /// Copies lines of JSON to `out` as they come, however long that takes.
+    pub async fn download(
+        &self,
+        path: &[&str],
+        query: &impl Serialize,
+        mut out: impl Write,
+    ) -> Result<()> {
+        let server = &self.server;
+        let request = server.client.get(server.url(path)?).query(query).timeout(Duration::MAX);
+        let sent = request.bearer_auth(self.token.borrow()).send();
+        let mut response = server.in_time(sent).await?;
+        if !response.status().is_success() {
+            return server.read(response).await;
+        }
+        let mut line = Vec::new();
+        while let Some(chunk) = server.in_time(response.chunk()).await? {
+            for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+                line.extend(piece);
+                if line.len() > MAX_ANSWER {
+                    return Err(Failure::Machine("the server sent a line of over 256 MiB".into()));
+                }
+                if line.pop_if(|byte| *byte == b'\n').is_some() {
+                    writeln!(out, "{}", visible_json(&String::from_utf8_lossy(&line)))?;
+                    line.clear();
+                }
+            }
+        }
+        match line.is_empty() {
+            true => Ok(out.flush()?),
+            false => Err(Failure::Machine("the server's answer ends within a line".into())),
+        }
     }
 
     pub async fn get_minimal<T: DeserializeOwned>(

@@ -99,6 +99,25 @@ impl Session {
         Ok(())
     }
 
+    /// Holds the store against what this machine remembers, and says so if it has gone back in time.
+    pub async fn notice_restore(&self, out: &Out) -> Result<()> {
+        if self.gate.notice_restore().await? {
+            out.aside(Line::toned(Tone::Bad, "warning: ").text(
+                "this store lacks a receipt that this machine saw, so it was restored from a backup. The gate is frozen; see pawl status",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Why this machine would not notice a restore, if it would not.
+    pub async fn forgetfulness(&self) -> Result<Option<String>> {
+        let why = match memory_folder() {
+            Some(_) => self.gate.memory_trouble().await?,
+            None => Some("neither XDG_STATE_HOME nor a home folder is set".into()),
+        };
+        Ok(why.map(|why| format!("This machine would not notice a restored store: {why}")))
+    }
+
     /// Tells other commands on this SQLite file that this process dispatches, until it is dropped.
     pub fn announce_dispatching(&self) -> Result<Option<File>> {
         let (StoreAt::Sqlite(store), None) = (self.config.store(), &self.away) else {
@@ -143,6 +162,13 @@ impl Session {
     }
 }
 
+/// Where this machine notes its claims. The XDG specification has a relative path ignored.
+fn memory_folder() -> Option<PathBuf> {
+    let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|it| it.is_absolute());
+    let usual = || Some(std::env::home_dir().filter(|it| it.is_absolute())?.join(".local/state"));
+    named.or_else(usual).map(|state| state.join("pawl"))
+}
+
 fn dispatch_lock(store: &Path) -> PathBuf {
     store.canonicalize().unwrap_or_else(|_| store.into()).with_added_extension("dispatch")
 }
@@ -163,6 +189,9 @@ impl Opening {
             .on_attention(move |request, policy| teller.tell(request, policy, &store));
         if let Some(why) = &away {
             builder = builder.away(why);
+        }
+        if let Some(folder) = memory_folder() {
+            builder = builder.memory(folder);
         }
         Ok(Self { builder, notifier, away, place })
     }

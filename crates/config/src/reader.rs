@@ -84,6 +84,10 @@ impl<'a> Node<'a> {
         self.value.get_ref().is_str()
     }
 
+    pub fn is_array(&self) -> bool {
+        self.value.get_ref().is_array()
+    }
+
     pub fn is_false(&self) -> bool {
         matches!(self.value.get_ref(), DeValue::Boolean(false))
     }

@@ -59,10 +59,13 @@ impl<'a> Reading<'a> {
         access = tools.iter().filter_map(|it| self.tool(it)).fold(access, Access::tool);
         let usable =
             Vec::from_iter(scenarios.iter().chain(&upstreams).chain(&tools).map(|it| it.key));
-        for (name, (token, may_use)) in
+        for (name, (tokens, may_use)) in
             agents.iter().filter_map(|node| Some((node.key, agent(node, &usable)?)))
         {
-            access = access.agent(name, token, may_use);
+            access = access.agent(name, tokens.first().copied(), may_use);
+            if let Some(second) = tokens.get(1) {
+                access = access.second_token(name, *second);
+            }
         }
         self.parts.agents = agents.len();
         match access.install(self.policy.clone()) {
@@ -246,7 +249,7 @@ fn unruled(table: &Table<'_>, rules: &Rules<'_>) -> Vec<String> {
     unseen.map(warn).collect()
 }
 
-fn agent<'a>(node: &Node<'a>, usable: &[&str]) -> Option<(Option<Digest>, Vec<&'a str>)> {
+fn agent<'a>(node: &Node<'a>, usable: &[&str]) -> Option<(Vec<Digest>, Vec<&'a str>)> {
     let table = node.table(&["token_sha256", "may_use"]);
     let known = |name: &Node<'a>| {
         let text = name.text()?;
@@ -264,7 +267,20 @@ fn agent<'a>(node: &Node<'a>, usable: &[&str]) -> Option<(Option<Digest>, Vec<&'
             "give the digest that pawl token prints, and never the token",
         )
     };
-    let token = table.get("token_sha256").map(digest);
+    let tokens = table.get("token_sha256").map_or(Some(Vec::new()), |node| {
+        if !node.is_array() {
+            return digest(node).map(|token| vec![token]);
+        }
+        let tokens = node.each("[\"OLD\", \"NEW\"]", digest)?;
+        let is_pair = matches!(&tokens[..], [old, new] if old != new);
+        let tokens = (is_pair || tokens.len() == 1)
+            .then_some(tokens)
+            .ok_or("this takes one token, or two that differ");
+        node.check(
+            tokens,
+            "list the old and the new one, and remove the old once the agent has the new",
+        )
+    });
     let may_use = table.need("may_use", "[\"release\"]")?.each("[\"release\"]", known)?;
-    Some((token.map_or(Some(None), |token| token.map(Some))?, may_use))
+    Some((tokens?, may_use))
 }

@@ -12,6 +12,7 @@ use crate::{
     },
     model::{Amount, Basis, Status, Subject},
     policy::{Budget, CallQuestion, Policy},
+    restore,
     state::{Record, Spent},
     transaction::{Stop, Tx, get},
 };
@@ -27,6 +28,8 @@ pub(crate) struct Charge<'a> {
     pub(crate) amount: Amount,
     /// What that holder has spent in the window.
     pub(crate) spending: Spending,
+    /// Until when all of it counts as spent, since a restore has lost the count.
+    barred_until: Option<Timestamp>,
 }
 
 /// The charges of a call that is allowed, with no spending filled in. One that cannot be counted is denied.
@@ -51,7 +54,14 @@ pub(crate) fn charged<'a>(
         let amount =
             Amount::of(amount).ok_or_else(|| deny("its amount is negative, or too large"))?;
         let holder = Digest::of_bytes(name.as_bytes());
-        Ok(Charge { budget, holder, name, amount, spending: Spending::default() })
+        Ok(Charge {
+            budget,
+            holder,
+            name,
+            amount,
+            spending: Spending::default(),
+            barred_until: None,
+        })
     };
     let budgets = policy.budgets_of(tool).filter(|_| ruling.assessment.allowed());
     match budgets.map(charge).collect::<Result<_, Assessment>>() {
@@ -77,7 +87,8 @@ pub(crate) fn recent(tx: &Tx<'_>, budget: &str) -> Result<Recent, Stop> {
 pub(crate) fn read(tx: &Tx<'_>, charges: &mut [Charge<'_>]) -> Result<(), Stop> {
     let places = charges.iter().map(|charge| place(&charge.budget.name, charge.holder));
     tx.need(places.flat_map(|(stream, key)| [(stream.clone(), RECENT.into()), (stream, key)]))?;
-    for Charge { budget, holder, spending, .. } in charges {
+    for Charge { budget, holder, spending, barred_until, .. } in charges {
+        *barred_until = restore::window_end(tx, budget.window_ms)?;
         *spending = stored(tx, &budget.name, *holder)?.within(budget.window_ms, tx.now_ms());
     }
     Ok(())
@@ -88,6 +99,11 @@ impl Charge<'_> {
     pub(crate) fn excess(&self) -> Option<String> {
         let Self { budget, amount, spending, .. } = self;
         let (name, limit, spent) = (&budget.name, budget.limit(), spending.total());
+        if let Some(end) = self.barred_until {
+            return Some(format!(
+                "The budget {name} counts as spent until {end}, since the store was restored."
+            ));
+        }
         if spent + *amount <= limit {
             return None;
         }
@@ -110,7 +126,7 @@ pub(crate) fn spend(
     charges: Vec<Charge<'_>>,
 ) -> Result<(), Stop> {
     let mut amounts = Vec::new();
-    for Charge { budget, holder, name, amount, mut spending } in charges {
+    for Charge { budget, holder, name, amount, mut spending, .. } in charges {
         let (stream, key) = place(&budget.name, holder);
         amounts.push((budget.name.clone(), holder, amount, spending.spend(amount, tx.now_ms())));
         tx.writes.put(&stream, key, &spending);

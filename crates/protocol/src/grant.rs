@@ -44,9 +44,12 @@ pub(crate) fn reads(agent: &str) -> [(String, String); 3] {
     ]
 }
 
-/// The agent's grants, oldest first. Some may have run out.
+/// The agent's grants, oldest first. Some may have run out. None outlasts a restore.
 pub(crate) fn of(tx: &Tx<'_>, agent: &str) -> Result<Vec<Live>, Stop> {
-    Ok(get(tx.context.view, GATE, &keys::granted(agent))?.unwrap_or_default())
+    let mut grants: Vec<Live> =
+        get(tx.context.view, GATE, &keys::granted(agent))?.unwrap_or_default();
+    grants.retain(|grant| grant.restores == tx.active.restores());
+    Ok(grants)
 }
 
 pub(crate) fn uses(tx: &Tx<'_>, agent: &str) -> Result<Uses, Stop> {
@@ -68,6 +71,7 @@ impl Live {
             condition: content.condition.clone(),
             signers: record.approvers(),
             epoch,
+            restores: record.restores,
         })
     }
 

@@ -5,7 +5,7 @@ use pawl_receipts::Digest;
 use crate::{
     format::{Lane, keys},
     lapse,
-    model::{Repeat, RequestId},
+    model::{Repeat, RequestId, Status},
     reason::Reason,
     state::Record,
     transaction::{Stop, Tx},
@@ -43,7 +43,7 @@ pub(crate) fn enter(tx: &mut Tx<'_>, record: &Record) -> Result<(), Stop> {
 pub(crate) fn leave(tx: &mut Tx<'_>, record: &Record) -> Result<(), Stop> {
     let mut lane = tx.lane(record.call)?;
     lane.unfinished.retain(|id| id != record.id());
-    if record.call.is_some() && record.attempts() > 0 {
+    if record.call.is_some() && (record.attempts() > 0 || record.status() == Status::Done) {
         // Statements name the last call, so one that ends a second time must not become that again.
         let later = lane.last.take().filter(|_| record.was_reopened());
         let request = later.map_or_else(|| record.id().clone(), |last| last.request);

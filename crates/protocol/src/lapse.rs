@@ -6,7 +6,7 @@ use crate::{
     access, authority,
     model::{Kind, RequestId, Statement, Status, request::ended_by},
     reason::Reason,
-    repeat, session,
+    repeat, restore, session,
     state::{Ending, Record, State},
     transaction::{Lapse, Stop, Tx},
     values,
@@ -27,6 +27,7 @@ pub(crate) fn current(tx: &Tx<'_>, id: &RequestId) -> Result<Record, Stop> {
 pub(crate) fn find(tx: &Tx<'_>, record: &Record) -> Result<Option<Lapse>, Stop> {
     let is_overdue = record.state.due().is_some_and(|due| tx.now_ms() - due > GRACE_MS);
     Ok(match record.state {
+        _ if restore::has_overtaken(tx, record) => Some(Lapse::Forgotten),
         State::Pending => match why_never_sent(tx, record)? {
             Some(ending) => Some(Lapse::Over(ending)),
             None => repeat::untold(tx, record)?.map(Lapse::Repeats),

@@ -24,6 +24,7 @@ pub mod reason;
 pub mod refusal;
 pub mod rehearsal;
 mod repeat;
+mod restore;
 mod rollback;
 mod session;
 pub mod show;

@@ -105,6 +105,7 @@ pub(crate) fn admit(tx: &mut Tx<'_>, draft: &Draft, call: Option<Digest>) -> (Re
         spent: None,
         caller: None,
         is_repeatable: false,
+        restores: tx.active.restores(),
         history: History::default(),
         timeline: Vec::new(),
     };
@@ -229,6 +230,7 @@ pub(crate) fn store_lapse(tx: &mut Tx<'_>, id: &RequestId, lapse: Lapse) -> Resu
     match lapse {
         Lapse::Over(ending) => call_off(tx, &mut record, ending)?,
         Lapse::Repeats(repeated) => restate(tx, &mut record, &repeated.to_string()),
+        Lapse::Forgotten => put_in_doubt(tx, &mut record)?,
         Lapse::Restorable => {
             release_lane(tx, &mut record)?;
             // Even if no value moves, the head has changed, and that takes a receipt.
@@ -254,6 +256,22 @@ pub(crate) fn store_lapse(tx: &mut Tx<'_>, id: &RequestId, lapse: Lapse) -> Resu
         return conclude(tx, record, tx.content(id)?).map(drop);
     }
     save(tx, &mut record)
+}
+
+/// A request that was open in a backup may have been sent since. Other motions can be made again.
+fn put_in_doubt(tx: &mut Tx<'_>, record: &mut Record) -> Result<(), Stop> {
+    record.restores = tx.active.restores();
+    if !matches!(record.statement.kind, Kind::Call | Kind::Change | Kind::Rollback) {
+        let ending = Ending::new(Status::Cancelled, Reason::Restored);
+        return end(tx, record, ending.saying("the store was restored; ask again"));
+    }
+    if !record.is_unfinished() {
+        lane::enter(tx, record)?;
+    }
+    tx.events.push(Event::Restored { request: Some(record.id().clone()) });
+    record.history.doubts += 1;
+    move_to(tx, record, State::Forgotten);
+    Ok(())
 }
 
 /// Gives a pending call a statement that names the call which it `repeats`. In the chain the old

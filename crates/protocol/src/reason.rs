@@ -98,6 +98,7 @@ reasons! {
     AttemptsSpent = "ATTEMPTS_SPENT",
     OutcomeUnknown = "OUTCOME_UNKNOWN",
     Contradicted = "CONTRADICTED",
+    Restored = "RESTORED",
     Attested = "ATTESTED",
 
     // Why a surface refuses before it reaches the gate.

@@ -10,6 +10,8 @@ use crate::{
     workflow::{Signed, Workflow},
 };
 
+const FORGOTTEN: &str = "the store was restored from a backup, and this may have been sent since that was made; check the target, and resolve it";
+
 /// Where a request is in its life. This, not the reference loop, decides the status: the loop's
 /// holds are final, and evidence may come later.
 ///
@@ -31,6 +33,8 @@ pub(crate) enum State {
     Unknown { workflow: Workflow, looks: Option<Looks>, detail: String },
     /// A late answer contradicts what was concluded. Only people can end it.
     Contradicted { detail: String },
+    /// It was open in a backup that was put back. Only people can end it.
+    Forgotten,
     /// It has ended, in a process that lacked the adapter to put its values back.
     Restoring(Ending),
     /// It has ended.
@@ -103,7 +107,7 @@ impl State {
             Self::Ready { .. } | Self::InFlight { .. } | Self::Recovering { .. } => {
                 Status::Approved
             }
-            Self::Unknown { .. } | Self::Contradicted { .. } => Status::Unknown,
+            Self::Unknown { .. } | Self::Contradicted { .. } | Self::Forgotten => Status::Unknown,
             Self::Restoring(ending) | Self::Ended(ending) => ending.status,
         }
     }
@@ -112,6 +116,7 @@ impl State {
         match self {
             Self::Unknown { .. } => Some(Reason::OutcomeUnknown),
             Self::Contradicted { .. } => Some(Reason::Contradicted),
+            Self::Forgotten => Some(Reason::Restored),
             _ => self.ending()?.reason.clone(),
         }
     }
@@ -123,6 +128,7 @@ impl State {
                 detail.as_deref()
             }
             Self::Unknown { detail, .. } | Self::Contradicted { detail } => Some(detail),
+            Self::Forgotten => Some(FORGOTTEN),
             Self::Restoring(ending) | Self::Ended(ending) => ending.detail.as_deref(),
         }
     }
@@ -198,6 +204,8 @@ pub struct Record {
     pub(crate) caller: Option<Caller>,
     /// Rules say that making the call twice is harmless, so it neither waits for its lane nor holds it.
     pub(crate) is_repeatable: bool,
+    /// The gate's count of restores when it was made, or last put in doubt.
+    pub(crate) restores: u64,
     pub(crate) history: History,
     pub(crate) timeline: Vec<Moment>,
 }
@@ -281,6 +289,21 @@ impl Record {
     /// The agent that asks, unless an approver does.
     pub fn agent(&self) -> Option<&str> {
         self.statement.agent()
+    }
+
+    /// When it was made.
+    pub fn created_at(&self) -> Timestamp {
+        self.statement.created_at
+    }
+
+    /// Why it has its status, in words.
+    pub fn detail(&self) -> Option<&str> {
+        self.state.detail()
+    }
+
+    /// The reasons that came with its votes.
+    pub fn vote_reasons(&self) -> impl Iterator<Item = &str> {
+        self.timeline.iter().filter_map(|moment| moment.reason.as_deref())
     }
 
     /// When it can no longer be claimed.

@@ -6,7 +6,7 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use pawl_contracts::Artifact;
-use pawl_receipts::{Digest, Entry, Timestamp};
+use pawl_receipts::{Checkpoint, Digest, Entry, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::{
@@ -44,6 +44,8 @@ pub(crate) enum Lapse {
     Abandoned,
     /// It has ended, and this process can put its values back.
     Restorable,
+    /// It was open in a backup that was put back.
+    Forgotten,
 }
 
 impl From<Refusal> for Stop {
@@ -83,6 +85,9 @@ pub enum Command {
     Notify(Box<Request>),
     /// Wake a dispatcher, for which something is due at once.
     Dispatch,
+    /// Remember, outside the store, that the chain has reached this claim. Before the commit, check that
+    /// the store still holds the last one that was remembered.
+    Remember(Checkpoint),
 }
 
 pub(crate) struct Tx<'a> {
@@ -133,6 +138,7 @@ impl<'a> Tx<'a> {
         if self.events.is_empty() && self.transitions.is_empty() {
             return;
         }
+        let claims = self.events.iter().any(|event| matches!(event, Event::Claimed { .. }));
         let input = canonical(&Input {
             gate: self.active.gate.clone(),
             stream: self.stream.clone(),
@@ -146,6 +152,7 @@ impl<'a> Tx<'a> {
         let row = journal::row(&receipt, &input, &result, &std::mem::take(&mut self.artifacts));
         self.write(Write::Append { row });
         self.commands.extend(self.transitions.drain(..).map(Command::Announce));
+        self.commands.extend(claims.then_some(Command::Remember(self.head.chain)));
         self.has_receipt = true;
     }
 

@@ -9,6 +9,7 @@ use crate::{
     model::{Content, Kind, Statement, Status, Subject},
     policy::{CallQuestion, Policy},
     reason::Reason,
+    restore,
     state::{Ending, Record},
     transaction::{Stop, Tx},
     values,
@@ -20,7 +21,7 @@ pub(crate) struct Verdict {
     /// Those who count, if rules name any.
     pub(crate) approvers: Option<BTreeSet<String>>,
     pub(crate) is_repeatable: bool,
-    /// It would pass a budget's limit, so nothing but a person lets it through.
+    /// It would pass a budget's limit, or follows a restore, so nothing but a person lets it through.
     pub(crate) is_over: bool,
 }
 
@@ -154,4 +155,17 @@ pub(crate) fn spend(
         None => budget::spend(tx, record, charges).map(|()| None),
         objection => Ok(objection),
     }
+}
+
+/// While any request may repeat one that the store has forgotten, it takes a person, who is told so.
+pub(crate) fn after_restore(tx: &Tx<'_>, verdict: &mut Verdict) -> Result<(), Stop> {
+    let window_ms = tx.policy()?.document.limits.repeat_window_ms;
+    if let Some(end) = restore::window_end(tx, window_ms)?.filter(|_| verdict.assessment.allowed())
+    {
+        verdict.is_over = true;
+        verdict.assessment = verdict.assessment.clone().with_reason(format!(
+            "This may have run already: the store was restored from a backup. Until {end}, each request needs a person."
+        ));
+    }
+    Ok(())
 }

@@ -32,13 +32,38 @@ pub struct Server {
     pub(crate) stopping: CancellationToken,
     /// Whether the upstreams of its first policy are still starting.
     pub(crate) is_starting: Arc<AtomicBool>,
+    #[cfg(feature = "mcp")]
+    pub(crate) metrics_token: Option<pawl_control::Digest>,
+    #[cfg(feature = "page")]
+    pub(crate) signing_key: Option<crate::approvers::SigningKey>,
 }
 
 impl Server {
     /// A server that answers over HTTP only to the names of loopback, and to the address it listens on.
     pub fn new(gate: Gate) -> Self {
         let (stopping, is_starting) = Default::default();
-        Self { gate, links: Links::new(None), stopping, is_starting }
+        Self {
+            gate,
+            links: Links::new(None),
+            stopping,
+            is_starting,
+            #[cfg(feature = "mcp")]
+            metrics_token: None,
+            #[cfg(feature = "page")]
+            signing_key: None,
+        }
+    }
+
+    /// Serves `/metrics`, in Prometheus's format, to whoever has this bearer token and is no agent.
+    #[cfg(feature = "mcp")]
+    pub fn metrics(self, token: &str) -> Self {
+        Self { metrics_token: Some(pawl_control::Digest::of_bytes(token.as_bytes())), ..self }
+    }
+
+    /// The gate's key. With it, approvers can take an export from another machine.
+    #[cfg(feature = "page")]
+    pub fn signing_key(self, key: pawl_gate::ssh::PrivateKey) -> Self {
+        Self { signing_key: Some(crate::approvers::SigningKey(Arc::new(key))), ..self }
     }
 
     /// The origin under which others reach it, such as `https://pawl.example.com` behind a TLS proxy.
@@ -64,8 +89,14 @@ impl Server {
         let origins = crate::origins::Origins::new(listener.local_addr()?, self.links.public());
         #[cfg(feature = "mcp")]
         let routes = routes.merge(crate::mcp::http::routes(&self, &origins));
+        #[cfg(feature = "mcp")]
+        let routes = match self.metrics_token {
+            Some(token) => routes.merge(crate::mcp::metrics::routes(&self.gate, token)),
+            None => routes,
+        };
         #[cfg(feature = "page")]
-        let routes = routes.merge(crate::approvers::routes(&self.gate, origins).await?);
+        let routes = routes
+            .merge(crate::approvers::routes(&self.gate, origins, self.signing_key.clone()).await?);
         self.run(crate::connections::serve(listener, routes, self.stopping.clone()), shutdown)
             .await;
         Ok(())

@@ -5,6 +5,7 @@ mod browser;
 mod cli;
 mod gateway;
 mod mcp;
+mod operations;
 mod postgres;
 mod rules;
 mod tools;
@@ -30,6 +31,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("mcp", mcp::suite),
     ("gateway", gateway::suite),
     ("agents", agents::suite),
+    ("operations", operations::suite),
     ("page", browser::page),
     ("webmcp", browser::webmcp),
     ("install", cli::install),

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod agent;
+mod upkeep;
 
 use std::{
     path::{Path, PathBuf},
@@ -15,6 +16,7 @@ use clap::{
 use pawl_control::Risk;
 use pawl_gate::{Status, Subject};
 use pawl_receipts::{Digest, Timestamp};
+pub use upkeep::{Erase, LogFormat, Serve};
 
 /// Where `serve` listens unless it is told otherwise.
 pub const PORT: u16 = 7295;
@@ -90,6 +92,8 @@ pub enum Command {
         /// Only the chain of gate, grants, scenario/NAME or tool/NAME
         #[arg(long)]
         subject: Option<Subject>,
+        #[command(flatten)]
+        reader: Reader,
     },
     /// Make the policy file the active policy
     #[command(after_help = "Examples:\n  pawl apply-policy --dry-run\n  pawl apply-policy")]
@@ -196,6 +200,8 @@ pub enum Command {
         /// Include values, arguments, rationales and results
         #[arg(long)]
         with_values: bool,
+        #[command(flatten)]
+        reader: Reader,
     },
     /// Check an export, or the store in place
     #[command(
@@ -210,14 +216,27 @@ pub enum Command {
         /// The agent's name; if it is under [agents], its may_use holds
         #[arg(long, value_name = "NAME", default_value = "agent", value_parser = plain_name)]
         agent: String,
+        /// How to write the log
+        #[arg(long, value_name = "FORMAT", default_value = "text")]
+        log_format: LogFormat,
     },
     /// Serve the approval page, and agents over MCP at /mcp, and dispatch meanwhile
     #[command(after_help = "Examples:\n  pawl serve\n  pawl serve --listen 0.0.0.0:7295")]
-    Serve {
-        /// Where to listen
-        #[arg(long, value_name = "ADDRESS", default_value_t = format!("127.0.0.1:{PORT}"))]
-        listen: String,
+    Serve(Serve),
+    /// Write a verified copy of a SQLite store, while it is in use
+    #[command(after_help = "Example:\n  pawl backup /var/backups/pawl-2026-03-01.db")]
+    Backup {
+        /// The copy, which must not exist
+        file: PathBuf,
     },
+    /// Say that the store was restored from a backup: freeze, and put all that is open in doubt
+    #[command(after_help = "Example:\n  pawl restored")]
+    Restored,
+    /// Delete the arguments, results, previews and rationales of requests that have ended
+    #[command(
+        after_help = "Examples:\n  pawl erase ID\n  pawl erase --matching ada@example.com\n  pawl erase --older-than 90d --yes"
+    )]
+    Erase(Erase),
     /// Make a bearer token for an agent that comes over HTTP
     #[command(after_help = "Example:\n  pawl token release_bot")]
     Token {
@@ -240,7 +259,14 @@ impl Command {
     pub fn needs_only_the_store(&self) -> bool {
         let stops =
             matches!(self, Self::Freeze(_) | Self::Cancel(_) | Self::Reject(_) | Self::Revoke(_));
-        stops || matches!(self, Self::List(_) | Self::Show { .. })
+        stops || matches!(self, Self::Restored | Self::List(_) | Self::Show { .. })
+    }
+
+    pub fn log_format(&self) -> LogFormat {
+        match self {
+            Self::Mcp { log_format, .. } | Self::Serve(Serve { log_format, .. }) => *log_format,
+            _ => LogFormat::Text,
+        }
     }
 
     /// For a command that an approver can also give from another machine, its `--key`.
@@ -249,6 +275,8 @@ impl Command {
             Self::Status(reader)
             | Self::Grants(reader)
             | Self::List(List { reader, .. })
+            | Self::Log { reader, .. }
+            | Self::Export { reader, .. }
             | Self::Show { reader, .. } => &reader.key,
             Self::Reject(it) | Self::Revoke(it) | Self::Cancel(it) => &it.signer.key,
             Self::Approve(Approve { signer, .. })

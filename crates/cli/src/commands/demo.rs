@@ -119,6 +119,7 @@ impl Stage<'_> {
         Ok(Command::new(env::current_exe()?)
             .args(arguments)
             .current_dir(self.folder)
+            .env("XDG_STATE_HOME", self.folder)
             .stdin(Stdio::null())
             .output()?)
     }

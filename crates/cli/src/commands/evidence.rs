@@ -19,6 +19,7 @@ use serde_json::json;
 
 use crate::{
     args::Verify,
+    desk::Desk,
     failure::{Exit, Failure, Result},
     home::Settle,
     keys::Key,
@@ -45,7 +46,7 @@ pub fn gate_key(config: &Config) -> Result<pawl_gate::ssh::PrivateKey> {
 }
 
 /// A bar on standard error, if that is a terminal and the job turns out to be long.
-fn progress(bar: &ProgressBar) -> impl FnMut(u64, u64) + Send + use<> {
+pub fn progress(bar: &ProgressBar) -> impl FnMut(u64, u64) + Send + use<> {
     let bar = bar.clone().with_style(
         ProgressStyle::with_template("{wide_bar} {pos}/{len} rows, {eta} left")
             .unwrap_or_else(|_| ProgressStyle::default_bar()),
@@ -60,7 +61,15 @@ fn progress(bar: &ProgressBar) -> impl FnMut(u64, u64) + Send + use<> {
     }
 }
 
-pub async fn export(session: &Session, with_values: bool, out: &Out) -> Result {
+pub async fn export(desk: &Desk<'_>, with_values: bool, out: &Out) -> Result {
+    let session = match desk {
+        Desk::Here(session) => session,
+        Desk::Remote(remote) => {
+            let form = [("with_values", with_values), ("as_array", out.is_json())];
+            remote.download(&["export"], &form, BufWriter::new(io::stdout())).await?;
+            return Ok(Exit::Done);
+        }
+    };
     let (key, bar) = (gate_key(&session.config)?, ProgressBar::no_length());
     let export = Export::new(&key)
         .with_values(with_values)

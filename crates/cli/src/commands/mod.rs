@@ -1,9 +1,11 @@
 //! One file for each family of commands.
 
+mod backup;
 mod check;
 mod check_targets;
 mod decide;
 mod demo;
+mod erase;
 mod evidence;
 mod grants;
 mod hook;
@@ -59,6 +61,7 @@ pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result 
             return check::apply_policy(&config, *dry_run, *here, out).await;
         }
         Command::Verify(args) => return evidence::verify(&config, args, out).await,
+        Command::Backup { file } => return backup::backup(&config, file, out).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "pawl", &mut script);
@@ -75,6 +78,9 @@ pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result 
         false => Session::open(Config::load(&config)?).await?,
     };
     session.note_corrections(out).await?;
+    if !matches!(command, Command::Restored) {
+        session.notice_restore(out).await?;
+    }
     let outcome = on_gate(command, &session, out).await;
     session.notifier.finish().await;
     outcome
@@ -82,13 +88,13 @@ pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result 
 
 async fn on_gate(command: Command, session: &Session, out: &Out) -> Result {
     match &command {
-        Command::Log { subject } => read::log(session, subject.as_ref(), out).await,
         Command::Propose(args) => work::propose(session, args, out).await,
         Command::Call(args) => work::call(session, args, out).await,
-        Command::Mcp { agent } => serve::mcp(session, agent, out).await,
-        Command::Serve { listen } => serve::serve(session, listen, out).await,
+        Command::Mcp { agent, log_format } => serve::mcp(session, agent, *log_format, out).await,
+        Command::Serve(args) => serve::serve(session, args, out).await,
+        Command::Restored => backup::restored(session, out).await,
+        Command::Erase(args) => erase::run(session, args, out).await,
         Command::Run => work::run(session, out).await,
-        Command::Export { with_values } => evidence::export(session, *with_values, out).await,
         _ => at_desk(&command, &Desk::Here(session), out).await,
     }
 }
@@ -96,6 +102,10 @@ async fn on_gate(command: Command, session: &Session, out: &Out) -> Result {
 async fn at_desk(command: &Command, desk: &Desk<'_>, out: &Out) -> Result {
     let (motion, signer, no_wait) = match command {
         Command::Status(_) => return read::status(desk, out).await,
+        Command::Log { subject, .. } => return read::log(desk, subject.as_ref(), out).await,
+        Command::Export { with_values, .. } => {
+            return evidence::export(desk, *with_values, out).await;
+        }
         Command::List(args) => return read::list(desk, args, out).await,
         Command::Show { id, full, .. } => return read::show(desk, id, *full, out).await,
         Command::Approve(args) => {

@@ -11,7 +11,6 @@ use crate::{
     desk::Desk,
     failure::{Exit, Result},
     out::{Line, Out, Tone},
-    session::Session,
     show,
 };
 
@@ -28,6 +27,11 @@ pub async fn status(desk: &Desk<'_>, out: &Out) -> Result {
             "This policy file is not the active policy; see pawl apply-policy --dry-run.",
         ));
     }
+    let forgetfulness = match desk {
+        Desk::Here(session) => session.forgetfulness().await?,
+        Desk::Remote(_) => None,
+    };
+    lines.extend(forgetfulness.iter().map(|why| Line::toned(Tone::Wary, why)));
     let mut scenarios = BTreeMap::new();
     for name in desk.scenarios().await? {
         lines.extend([Line::default(), Line::toned(Tone::Strong, &name)]);
@@ -74,6 +78,9 @@ pub async fn status(desk: &Desk<'_>, out: &Out) -> Result {
     let mut value = json!(overview);
     (value["scenarios"], value["open"]) = (json!(scenarios), json!(open));
     (value["grants"], value["budgets"]) = (json!(allowances.grants), json!(allowances.budgets));
+    if let Some(why) = forgetfulness {
+        value["memory_trouble"] = json!(why);
+    }
     out.result(&value, lines)?;
     Ok(Exit::Done)
 }
@@ -169,10 +176,8 @@ pub async fn show(desk: &Desk<'_>, id: &str, unfolds: bool, out: &Out) -> Result
 }
 
 /// Merges the chains by time, holding one page of each.
-pub async fn log(session: &Session, only: Option<&Subject>, out: &Out) -> Result {
-    let page = async |subject: &Subject, after| {
-        Ok::<_, pawl_gate::Error>(VecDeque::from(session.gate.log(subject, after, 64).await?))
-    };
+pub async fn log(desk: &Desk<'_>, only: Option<&Subject>, out: &Out) -> Result {
+    let page = async |subject: &Subject, after| desk.log(subject, after).await.map(VecDeque::from);
     // By the time of each chain's next row.
     let (mut fronts, mut stream) = (BTreeMap::new(), out.stream());
     let hold = |fronts: &mut BTreeMap<_, _>, subject: Subject, end: u64, rows: VecDeque<LogRow>| {
@@ -180,8 +185,7 @@ pub async fn log(session: &Session, only: Option<&Subject>, out: &Out) -> Result
             fronts.insert((first.receipt.ts(), subject), (end, rows));
         }
     };
-    for (subject, end) in session
-        .gate
+    for (subject, end) in desk
         .chains()
         .await?
         .into_iter()

@@ -1,21 +1,18 @@
 //! `mcp`, `serve` and `token`.
 
-use std::io::{self, Write};
+use std::{fs, io, path::Path};
 
-use pawl_gate::{Agent, text::visible};
+use pawl_gate::Agent;
 use pawl_receipts::Digest;
 use pawl_server::Server;
 use rustix::process::{Resource, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::net::TcpListener;
-use tracing_subscriber::{
-    filter::{LevelFilter, Targets},
-    layer::SubscriberExt,
-    util::SubscriberInitExt,
-};
 
 use crate::{
+    args::{LogFormat, Serve},
     failure::{Exit, Failure, Result},
+    logging,
     out::{Line, Out, Tone},
     session::Session,
     signals,
@@ -23,20 +20,6 @@ use crate::{
 
 /// Room for the most connections that are kept, and as many effects and upstreams again.
 const DESCRIPTORS: u64 = 4_096;
-
-/// Standard error, for whole events. Each is one line, whoever's text it quotes.
-struct Log;
-
-impl Write for Log {
-    fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        let line = format!("{}\n", visible(String::from_utf8_lossy(event).trim_end_matches('\n')));
-        io::stderr().write_all(line.as_bytes()).map(|()| event.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-}
 
 /// The usual soft limit is low, and only a default. If it stays, fewer connections are kept.
 fn allow_descriptors() {
@@ -47,18 +30,19 @@ fn allow_descriptors() {
     }
 }
 
-/// Our own events only, on standard error: a library's might hold arguments.
-fn start_logging() {
-    let ours = Targets::new().with_target("pawl", LevelFilter::INFO);
-    tracing_subscriber::registry()
-        .with(tracing_subscriber::fmt::layer().with_writer(|| Log).with_target(false))
-        .with(ours)
-        .init();
-}
-
 fn server(session: &Session) -> Server {
     let public_url = session.config.public_url();
     public_url.into_iter().fold(Server::new(session.gate.clone()), Server::public_origin)
+}
+
+/// Starts the log, with what this process cannot do.
+async fn begin(session: &Session, log_format: LogFormat, out: &Out) -> Result<()> {
+    logging::start(log_format);
+    session.note_unready_targets(out);
+    if let Some(why) = session.forgetfulness().await? {
+        out.aside(Line::toned(Tone::Wary, "warning: ").text(why));
+    }
+    Ok(())
 }
 
 /// A server stops at a signal, or with an error once its folder's files are no longer the targets.
@@ -69,16 +53,35 @@ async fn until(stop: impl Future<Output = ()>, session: &Session, exit: &mut Res
     }
 }
 
-pub async fn mcp(session: &Session, agent: &str, out: &Out) -> Result {
+pub async fn mcp(session: &Session, agent: &str, log_format: LogFormat, out: &Out) -> Result {
     let (_dispatching, stop) = (session.announce_dispatching()?, signals::stop_at_first()?);
-    start_logging();
-    session.note_unready_targets(out);
+    begin(session, log_format, out).await?;
     let mut exit = Ok(Exit::Done);
     server(session).stdio(Agent::unverified(agent), until(stop, session, &mut exit)).await;
     exit
 }
 
-pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
+fn metrics_token(file: &Path) -> Result<String> {
+    let text = fs::read_to_string(file).map_err(|error| Failure::file(file, error))?;
+    let token = text.trim();
+    match token.len() >= 16 && token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        true => Ok(token.into()),
+        false => Err(Failure::file(
+            file,
+            "it must hold one token of at least 16 ASCII characters, with no byte order mark; make one with openssl rand -hex 32",
+        )),
+    }
+}
+
+pub async fn serve(session: &Session, args: &Serve, out: &Out) -> Result {
+    let (address, mut server) = (&args.listen, server(session));
+    if let Some(file) = &args.metrics_token {
+        server = server.metrics(&metrics_token(file)?);
+    }
+    // Only an export needs it, and that says so if it is missing.
+    if let Ok(key) = super::evidence::gate_key(&session.config) {
+        server = server.signing_key(key);
+    }
     let listener = TcpListener::bind(address).await.map_err(|error| match error.kind() {
         io::ErrorKind::InvalidInput => {
             Failure::Usage("give --listen an address and a port, such as 127.0.0.1:7295".into())
@@ -87,8 +90,7 @@ pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
     })?;
     let (_dispatching, stop, address) =
         (session.announce_dispatching()?, signals::stop_at_first()?, listener.local_addr()?);
-    start_logging();
-    session.note_unready_targets(out);
+    begin(session, args.log_format, out).await?;
     if !address.ip().is_loopback() {
         out.aside(
             Line::toned(Tone::Wary, "warning: ").text(
@@ -117,7 +119,7 @@ pub async fn serve(session: &Session, address: &str, out: &Out) -> Result {
     )?;
     allow_descriptors();
     let mut exit = Ok(Exit::Done);
-    server(session).http(listener, until(stop, session, &mut exit)).await?;
+    server.http(listener, until(stop, session, &mut exit)).await?;
     exit
 }
 

@@ -25,6 +25,7 @@ mod site;
 mod terminal;
 mod together;
 mod tools;
+mod upkeep;
 
 use std::process::{Command, Stdio};
 

@@ -78,7 +78,11 @@ impl Site {
             .stdin(Stdio::null())
             .env("HOME", self.folder.path())
             .env("PATH", path);
-        command.env_remove("SSH_AUTH_SOCK").env_remove("NO_COLOR").envs(self.env.iter().cloned());
+        command
+            .env_remove("SSH_AUTH_SOCK")
+            .env_remove("NO_COLOR")
+            .env_remove("XDG_STATE_HOME")
+            .envs(self.env.iter().cloned());
         command
     }
 

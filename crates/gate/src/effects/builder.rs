@@ -1,6 +1,6 @@
 //! Opening a gate.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use pawl_control::Cause;
 use pawl_protocol::{
@@ -37,6 +37,7 @@ impl Gate {
         let setup = Setup {
             process: Process { default_lease_ms: lease_ms(DEFAULT_LEASE), ..Process::default() },
             away: None,
+            memory: None,
             // A commit's token comes from the operating system's random source.
             entropy: Box::new(|| Commit::new().token()),
             on_attention: None,
@@ -65,6 +66,13 @@ impl GateBuilder {
     pub fn machine(mut self, name: impl Into<String>) -> Self {
         self.setup.process.machine =
             Some(name.into()).filter(|name| !name.is_empty()).unwrap_or_else(|| "unnamed".into());
+        self
+    }
+
+    /// A folder, outside the store and its backups, in which this machine notes its last claims. A
+    /// store that lacks one of them is taken as [restored](Gate::restored) before anything more is sent.
+    pub fn memory(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.setup.memory = Some(folder.into());
         self
     }
 

@@ -89,3 +89,15 @@ pub(super) async fn log(
     let page = store.log(&stream, after, limit).await?;
     page.iter().map(|entry| decode(&stream, &format!("row {}", entry.seq), &entry.bytes)).collect()
 }
+
+/// Whether the chain of `stream` passes through `point`.
+pub(super) async fn holds(
+    store: &dyn Store,
+    stream: &str,
+    point: Checkpoint,
+) -> Result<bool, Error> {
+    let page = store.log(stream, point.count().saturating_sub(1), 1).await?;
+    let Some(entry) = page.first() else { return Ok(false) };
+    let LogRow { receipt, .. } = decode(stream, &format!("row {}", entry.seq), &entry.bytes)?;
+    Ok(Checkpoint::new(receipt.seq(), receipt.hash()) == point)
+}

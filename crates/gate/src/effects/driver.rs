@@ -2,8 +2,9 @@
 
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
+    pin::Pin,
     sync::{Arc, Mutex},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use pawl_protocol::{
@@ -16,7 +17,7 @@ use pawl_protocol::{
     model::{Detail, Request, Status},
     reason::Reason,
     refusal::Answer,
-    step::{Command, Decision, Step},
+    step::{self, Command, Decision, Step},
 };
 use pawl_store::{Read, Store, View};
 use tokio::sync::Notify;
@@ -24,6 +25,8 @@ use tokio::sync::Notify;
 use super::{
     locks::{StreamLock, StreamLocks},
     memo::Memos,
+    memory::Memory,
+    meter::Meter,
     policy::Policy,
     reading::{self, Reading},
     reload::{BRIEFLY, HeldPolicy, PATIENTLY},
@@ -58,6 +61,7 @@ pub(super) struct Shared {
     pub(super) locks: StreamLocks,
     pub(super) memos: Memos,
     pub(super) rooms: Rooms,
+    pub(super) meter: Meter,
     /// Wakes a dispatcher of this process.
     pub(super) work: Notify,
     /// Why this process's dispatcher cannot work, while it cannot.
@@ -80,6 +84,7 @@ impl Driver {
             locks: StreamLocks::default(),
             memos: Memos::default(),
             rooms: Rooms::default(),
+            meter: Meter::default(),
             work: Notify::new(),
             trouble: Mutex::default(),
         };
@@ -107,7 +112,10 @@ impl Driver {
     }
 
     pub(super) async fn read(&self, read: Read) -> Result<Reading, Error> {
-        Ok(Reading { view: self.store().read(&read).await?, read })
+        let began = Instant::now();
+        let view = self.store().read(&read).await;
+        self.shared.meter.time_read(began.elapsed());
+        Ok(Reading { view: view?, read })
     }
 
     pub(super) async fn read_active(&self) -> Result<View, Error> {
@@ -196,14 +204,21 @@ impl Driver {
                 policy = current;
             }
             read = match step.decide(self.context(&reading, &active, &policy)) {
-                Ok(decision) => match self.apply(decision, &reading, &stream, &lock).await? {
-                    (Some(answer), Stored::Nothing | Stored::Applied) => {
-                        return Ok(Ok((answer, policy)));
+                Ok(decision) => {
+                    match self.apply(decision, (&reading, &active), &stream, &lock).await? {
+                        (Some(answer), Stored::Nothing | Stored::Applied) => {
+                            return Ok(Ok((answer, policy)));
+                        }
+                        _ => reading.read,
                     }
-                    _ => reading.read,
-                },
+                }
                 Err(Halt::Need(records)) => reading::with(reading.read, records),
-                Err(Halt::Refused(refusal)) => return Ok(Err(refusal)),
+                Err(Halt::Refused(refusal)) => {
+                    if step.writes() {
+                        self.shared.meter.count_refusal(&refusal);
+                    }
+                    return Ok(Err(refusal));
+                }
                 Err(Halt::Failed(fault)) => return Err(failure(fault)),
             };
         }
@@ -225,22 +240,32 @@ impl Driver {
         let Some(decision) = decision.ok().filter(|it| it.answer.is_some()) else {
             return Ok(None);
         };
-        let (answer, stored) = self.apply(decision, &reading, stream, lock).await?;
+        let (answer, stored) = self.apply(decision, (&reading, &active), stream, lock).await?;
         Ok(answer.filter(|_| stored == Stored::Applied))
     }
 
     async fn apply<T>(
         &self,
         Decision { answer, writes, commands }: Decision<T>,
-        reading: &Reading,
+        (reading, active): (&Reading, &Active),
         stream: &str,
         lock: &StreamLock,
     ) -> Result<(Option<T>, Stored), Error> {
         if writes.streams.is_empty() {
             return Ok((answer, Stored::Nothing));
         }
+        let claims = commands.iter().any(|command| matches!(command, Command::Remember(_)));
+        let memory = claims.then(|| Memory::of(self.setup(), active)).flatten();
+        if let Some(memory) = &memory
+            && self.notice_restore(memory, Some(stream)).await?
+        {
+            return Ok((answer, Stored::Conflict));
+        }
         let commit = reading::fill(self.setup().commit(), writes, &reading.view);
-        if !try_commit(self.store(), &commit).await? {
+        let began = Instant::now();
+        let is_applied = try_commit(self.store(), &commit).await;
+        self.shared.meter.time_commit(began.elapsed());
+        if !is_applied? {
             return Ok((answer, Stored::Conflict));
         }
         self.shared.memos.note(stream, reading, &commit);
@@ -249,13 +274,39 @@ impl Driver {
                 Command::Announce(moved) => {
                     let reason = moved.reason.as_ref().map(|reason| reason.as_str());
                     tracing::info!(request = %moved.request, status = %moved.status, reason, "request moved");
+                    self.shared.meter.count_move(moved.status);
                     lock.changed.notify_waiters();
                 }
                 Command::Notify(request) => self.notify(&request),
+                Command::Remember(chain) => memory.iter().for_each(|it| it.remember(stream, chain)),
                 Command::Dispatch => self.shared.work.notify_one(),
             }
         }
         Ok((answer, Stored::Applied))
+    }
+
+    /// Whether the store lacks a claim that this machine remembers. If so, it has been declared restored.
+    /// That takes a step, and a step calls this, so the future is boxed.
+    pub(super) fn notice_restore<'a>(
+        &'a self,
+        memory: &'a Memory,
+        stream: Option<&'a str>,
+    ) -> Pin<Box<dyn Future<Output = Result<bool, Error>> + Send + 'a>> {
+        Box::pin(async move {
+            let Some(restores) = memory.miss(self.store(), stream).await? else { return Ok(false) };
+            let declared = self.declare_restored(Some(restores)).await?;
+            declared.map(|()| true).map_err(|refusal| Error::Loop(refusal.to_string()))
+        })
+    }
+
+    pub(super) async fn declare_restored(
+        &self,
+        remembered: Option<u64>,
+    ) -> Result<Answer<()>, Error> {
+        if or_refuse!(self.take(|| step::restored(remembered)).await?) {
+            tracing::error!("the store was restored from a backup, so the gate is frozen");
+        }
+        Ok(Ok(()))
     }
 
     fn notify(&self, request: &Request) {

@@ -10,6 +10,7 @@ mod caller;
 mod chains;
 mod dispatcher;
 mod driver;
+mod erasure;
 #[cfg(feature = "ssh")]
 pub mod evidence;
 mod executor;
@@ -18,6 +19,8 @@ mod gate;
 mod list;
 mod locks;
 mod memo;
+mod memory;
+mod meter;
 mod outliving;
 mod outlook;
 mod overview;
@@ -26,6 +29,7 @@ mod presence;
 mod reading;
 mod rehearse;
 mod reload;
+mod restore;
 mod rooms;
 mod setup;
 mod subjects;
@@ -40,10 +44,14 @@ pub use builder::GateBuilder;
 pub use caller::{Claimed, Claiming};
 pub use chains::LogRow;
 pub use dispatcher::Dispatcher;
+#[doc(hidden)]
+pub use erasure::{Erasable, Leftover, Selection};
 pub use executor::{Claim, Executor, Target};
 pub use filter::Filter;
 pub use gate::Gate;
 pub use list::Page;
+#[doc(hidden)]
+pub use meter::{Counts, Latencies};
 #[doc(hidden)]
 pub use outlook::Outlook;
 pub use overview::{Observed, Overview};

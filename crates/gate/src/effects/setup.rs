@@ -1,6 +1,9 @@
 //! What a process brings to the gate, beyond the policy.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::PathBuf,
+};
 
 use pawl_protocol::{
     context::{Process, Random},
@@ -16,6 +19,8 @@ pub(super) struct Setup {
     pub(super) process: Process,
     /// Why the local targets that this process would reach are not the store's, if they are not.
     pub(super) away: Option<String>,
+    /// Where this machine notes its claims.
+    pub(super) memory: Option<PathBuf>,
     pub(super) entropy: Box<dyn Fn() -> [u8; 16] + Send + Sync>,
     pub(super) on_attention: Option<Box<Hook>>,
 }

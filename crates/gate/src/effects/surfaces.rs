@@ -1,19 +1,22 @@
 //! The gate's methods for our own surfaces, which are promised to nobody.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use pawl_protocol::{
     bulk::Bulk,
     format::keys::{AGENTS, GATE, TUNING},
-    model::{Agent, Detail, Request, RequestId, SignedVote, Subject},
-    refusal::Answer,
+    model::{Agent, Detail, Request, RequestId, SignedVote, Status, Subject},
+    refusal::{Answer, Refusal},
     step,
 };
 use pawl_receipts::{Broken, Checkpoint, Digest};
 use pawl_store::Store;
 use serde_json::Value;
 
-use super::{chains, driver::or_refuse, gate::Gate, locks::lock, overview, reading, rooms::Room};
+use super::{
+    chains, driver::or_refuse, gate::Gate, list, locks::lock, meter::Counts, overview, reading,
+    rooms::Room,
+};
 use crate::error::Error;
 
 impl Gate {
@@ -130,5 +133,29 @@ impl Gate {
         rows: usize,
     ) -> Result<Result<(), Broken>, Error> {
         chains::check_tail(self.store(), subject, end, rows).await
+    }
+}
+
+/// For a monitor.
+impl Gate {
+    /// What this process has counted.
+    #[doc(hidden)]
+    pub fn counts(&self) -> Counts {
+        self.driver.shared.meter.counts()
+    }
+
+    /// Counts a refusal that a surface gave before it reached the gate.
+    #[doc(hidden)]
+    pub fn count_refusal(&self, refusal: &Refusal) {
+        self.driver.shared.meter.count_refusal(refusal);
+    }
+
+    /// The status of each open request, and how long ago it was made.
+    #[doc(hidden)]
+    pub async fn backlog(&self) -> Result<Vec<(Status, Duration)>, Error> {
+        let open = list::open_requests(&self.driver.with_detail(Detail::Bare)).await?;
+        let now = self.store().now().await?;
+        let age = |made: i64| Duration::from_millis(u64::try_from(now - made).unwrap_or(0));
+        Ok(open.iter().map(|it| (it.status, age(it.statement.created_at.unix_ms()))).collect())
     }
 }

@@ -74,6 +74,7 @@ pub struct Rules {
     open: HashMap<RequestId, Open>,
     /// Their chain comes before all that they can cover.
     grants: HashMap<RequestId, Granted>,
+    was_restored: bool,
 }
 
 #[derive(Debug)]
@@ -85,6 +86,8 @@ struct Open {
     approved: bool,
     /// It was rejected, cancelled or withdrawn, or was approved and then had an approval revoked.
     is_called_off: bool,
+    /// A restore has put it in doubt, so it may have an outcome although it was never approved.
+    is_forgotten: bool,
     attempts: Attempts,
     /// A grant's own condition, if its row had it.
     condition: Option<String>,
@@ -116,7 +119,7 @@ impl Rules {
             unchecked_conditions: 0,
         };
         let (policies, open, grants) = Default::default();
-        Self { report, verifiers, policies, epoch: 0, era: 0, open, grants }
+        Self { report, verifiers, policies, epoch: 0, era: 0, open, grants, was_restored: false }
     }
 
     /// Says that a chain has no more rows.
@@ -236,6 +239,7 @@ impl Rules {
                     approvals: BTreeMap::new(),
                     approved: false,
                     is_called_off: false,
+                    is_forgotten: false,
                     attempts: Attempts::default(),
                 };
                 require(
@@ -270,6 +274,17 @@ impl Rules {
                 self.update(request, |it| {
                     it.attempts.learn(*attempt, *observation, *source, is_fenced)
                 });
+            }
+            Event::Restored { request: None } => {
+                require(
+                    *subject == Subject::Gate,
+                    "it notes a restore in another chain than the gate's",
+                )?;
+                self.was_restored = true;
+            }
+            Event::Restored { request: Some(request) } => {
+                require(self.was_restored, "it follows a restore that the gate never noted")?;
+                self.update(request, |open| (open.is_forgotten, open.is_called_off) = (true, true));
             }
             Event::Moved { .. } | Event::Decided { .. } | Event::Erased { .. } => {}
         }
@@ -421,9 +436,10 @@ impl Rules {
         };
         match status {
             Status::Approved if !open.approved => self.check_authority(open, at)?,
-            Status::Done | Status::Errored | Status::Failed | Status::Unknown => {
-                require(open.approved, "it gives an outcome to a request that was never approved")?
-            }
+            Status::Done | Status::Errored | Status::Failed | Status::Unknown => require(
+                open.approved || open.is_forgotten,
+                "it gives an outcome to a request that was never approved",
+            )?,
             _ => {}
         }
         // It is requested again in the next row, and is still one request.

@@ -130,6 +130,11 @@ pub(crate) enum Event {
         artifact: Citation,
         result: Option<Digest>,
     },
+    /// The store has gone back in time, so this request may have been sent. With none, in the gate's
+    /// stream: that was found out.
+    Restored {
+        request: Option<RequestId>,
+    },
     Erased {
         request: RequestId,
     },

@@ -97,7 +97,8 @@ pub(crate) fn upstream_stream(upstream: &str) -> String {
     format!("upstream/{upstream}")
 }
 
-pub(crate) fn binding(own_id: &str) -> String {
+/// Where an agent's own request id is bound.
+pub fn binding(own_id: &str) -> String {
     format!("id/{own_id}")
 }
 

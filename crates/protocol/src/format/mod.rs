@@ -30,6 +30,6 @@ mod spending;
 pub use journal::{Row, Transition};
 pub use records::{Active, Alive, Freeze, Frozen, Head, PRESENCE_MS, Quota, Tenures};
 pub(crate) use records::{
-    Binding, Detours, Dismissed, Feature, Lane, Live, Moved, Turn, Turns, Uses,
+    Binding, Detours, Dismissed, Feature, Lane, Live, Moved, Restored, Turn, Turns, Uses,
 };
 pub(crate) use spending::{Recent, Spending};

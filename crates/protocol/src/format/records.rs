@@ -32,6 +32,21 @@ pub struct Active {
     /// this member, or one of these, cannot read the record, and so does nothing at all.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub(crate) features: BTreeSet<Feature>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) restored: Option<Restored>,
+}
+
+/// The last time that the store was found to have gone back in time.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Restored {
+    /// It rises with each.
+    pub(crate) count: u64,
+    pub(crate) at: Timestamp,
+}
+
+pub(super) fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Active {
@@ -43,7 +58,13 @@ impl Active {
             frozen: false,
             switches: 0,
             features: BTreeSet::new(),
+            restored: None,
         }
+    }
+
+    /// A count that rises whenever the store is found to have been restored.
+    pub fn restores(&self) -> u64 {
+        self.restored.map_or(0, |restored| restored.count)
     }
 
     /// Refuses unless `policy` is the active one.
@@ -93,6 +114,8 @@ pub(crate) enum Feature {
     Ruling,
     /// A call that its agent runs.
     Caller,
+    /// A restore from a backup.
+    Restore,
 }
 
 /// A grant that was made and not called off, with all that a proposal needs to know of it.
@@ -107,6 +130,9 @@ pub(crate) struct Live {
     pub(crate) signers: Vec<String>,
     /// The policy's epoch when it was made.
     pub(crate) epoch: u64,
+    /// The gate's count of restores then.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(crate) restores: u64,
 }
 
 /// How many requests each of an agent's grants has covered.
@@ -116,7 +142,7 @@ pub(crate) type Uses = BTreeMap<RequestId, u32>;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Freeze {
-    /// The approver.
+    /// The approver, or `the gate` after a restore.
     pub approver: String,
     /// When, by the store's clock.
     pub at: Timestamp,

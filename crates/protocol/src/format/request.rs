@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use pawl_receipts::Digest;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 
+use super::records::is_zero;
 use crate::{
     model::{Basis, Moment, Statement, Status},
     reason::Reason,
@@ -38,6 +39,8 @@ struct Flat<'a> {
     caller: Option<Caller>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     repeatable: bool,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    restores: u64,
     effect: Progress<'a>,
     timeline: Cow<'a, [Moment]>,
 }
@@ -63,6 +66,7 @@ enum Phase {
     Looking { since: i64, due: i64 },
     Held,
     Contradicted,
+    Forgotten,
     Restoring,
 }
 
@@ -81,6 +85,7 @@ impl Serialize for Record {
                 (Some(looks.as_ref().map_or(Phase::Held, looking)), Some(workflow))
             }
             State::Contradicted { .. } => (Some(Phase::Contradicted), None),
+            State::Forgotten => (Some(Phase::Forgotten), None),
             State::Restoring(_) => (Some(Phase::Restoring), None),
         };
         let flat = Flat {
@@ -98,6 +103,7 @@ impl Serialize for Record {
             spent: self.spent.as_ref().map(Cow::Borrowed),
             caller: self.caller,
             repeatable: self.is_repeatable,
+            restores: self.restores,
             peers: self.peers.as_ref().map(Cow::Borrowed),
             effect: Progress {
                 phase,
@@ -132,6 +138,7 @@ impl<'de> Deserialize<'de> for Record {
             spent: flat.spent.map(Cow::into_owned),
             caller: flat.caller,
             is_repeatable: flat.repeatable,
+            restores: flat.restores,
             peers: flat.peers.map(Cow::into_owned),
             history: History {
                 attempts: attempts.into_owned(),
@@ -181,6 +188,7 @@ impl Flat<'_> {
                 State::Unknown { workflow: workflow?, looks: None, detail: detail? }
             }
             (Status::Unknown, Phase::Contradicted) => State::Contradicted { detail: detail? },
+            (Status::Unknown, Phase::Forgotten) => State::Forgotten,
             _ => return None,
         })
     }

@@ -15,6 +15,7 @@ mod plan;
 mod propose;
 mod read;
 mod report;
+mod restored;
 mod spending;
 mod vote;
 
@@ -33,6 +34,7 @@ pub use read::{
     ScenarioState, approvals, erase, own_request, request, result, result_bulk, scenario,
 };
 pub use report::{Evidence, Sequel, report};
+pub use restored::restored;
 pub use spending::{BudgetState, budgets};
 pub use vote::{Voted, freeze, vote};
 

@@ -263,6 +263,7 @@ fn make(
             }
         }
     };
+    verdict::after_restore(tx, &mut verdict)?;
     let repeats = repeat::recent(tx, call, tx.now)?.filter(|_| !verdict.is_repeatable);
     let repeats = repeats.map(|repeat| repeat.request.to_string());
     let cover = if repeats.is_none() {

@@ -10,6 +10,7 @@ use crate::{
     budget,
     format::{Spending, keys},
     model::{Amount, Subject},
+    restore,
 };
 
 /// One holder's part of a budget.
@@ -53,6 +54,12 @@ pub fn budgets<'a>() -> Step<'a, Vec<BudgetState>> {
                     frees_at,
                 }
             };
+            if let Some(end) = restore::window_end(tx, budget.window_ms)? {
+                let unspent = state(None, Spending::default());
+                let (spent, left) = (unspent.left, unspent.spent);
+                states.push(BudgetState { spent, left, frees_at: Some(end), ..unspent });
+                continue;
+            }
             let (holders, before) = (budget::recent(tx, &budget.name)?, states.len());
             let stream = keys::budget_stream(&budget.name);
             tx.need(holders.iter().map(|(holder, _)| (stream.clone(), keys::spending(*holder))))?;

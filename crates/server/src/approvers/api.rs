@@ -167,7 +167,7 @@ async fn login(
 }
 
 /// An approver who has logged in.
-struct Caller(Arc<Desk>, Approver);
+pub(super) struct Caller(pub(super) Arc<Desk>, pub(super) Approver);
 
 impl FromRequestParts<Arc<Desk>> for Caller {
     type Rejection = Refused;

@@ -2,6 +2,7 @@
 //! they are. All of its state is on the store, so any server can take any request.
 
 pub(crate) mod api;
+mod evidence;
 mod extract;
 mod guard;
 pub(crate) mod identity;
@@ -10,9 +11,11 @@ mod page;
 use std::{io, net::IpAddr, sync::Arc};
 
 use axum::{Router, extract::DefaultBodyLimit, middleware::from_fn_with_state};
+pub(crate) use evidence::SigningKey;
 use identity::{account::Approver, challenge::Seal};
 use pawl_gate::{Answer, Gate};
 use pawl_protocol::reason::Reason;
+use tokio::sync::Semaphore;
 
 use crate::{allowance::Allowances, origins::Origins, refused::Refused};
 
@@ -32,6 +35,8 @@ struct Desk {
     origins: Origins,
     seal: Seal,
     logins: Allowances<(IpAddr, String)>,
+    signing_key: Option<SigningKey>,
+    exports: Arc<Semaphore>,
 }
 
 impl Desk {
@@ -60,17 +65,28 @@ fn refuse<T>(reason: Reason, message: impl Into<String>) -> Outcome<T> {
     Err(reason.because(message).into())
 }
 
-pub(crate) async fn routes(gate: &Gate, origins: Origins) -> io::Result<Router> {
+pub(crate) async fn routes(
+    gate: &Gate,
+    origins: Origins,
+    signing_key: Option<SigningKey>,
+) -> io::Result<Router> {
     let open = async {
         let seal = Seal::shared(gate.store(), origins.page()).await?;
         Outcome::Ok((gate.overview().await?.gate, seal))
     };
     let (id, seal) = open.await.map_err(|Refused(refusal)| io::Error::other(refusal))?;
-    let desk =
-        Arc::new(Desk { gate: gate.clone(), id, origins, seal, logins: Allowances::default() });
+    let desk = Arc::new(Desk {
+        gate: gate.clone(),
+        id,
+        origins,
+        seal,
+        logins: Allowances::default(),
+        signing_key,
+        exports: Arc::new(Semaphore::new(evidence::MAX_EXPORTS)),
+    });
     Ok(page::routes()
         .layer(from_fn_with_state(desk.clone(), guard::same_origin))
-        .nest("/api/v1", api::routes())
+        .nest("/api/v1", api::routes().merge(evidence::routes()))
         .layer(DefaultBodyLimit::max(MAX_BODY))
         .layer(from_fn_with_state(desk.clone(), guard::front_door))
         .with_state(desk))

@@ -25,6 +25,7 @@ pub struct Access {
     pub(super) gateways: Vec<Gateway>,
     tools: Vec<DeclaredTool>,
     agents: BTreeMap<String, Listing>,
+    second_tokens: BTreeMap<String, Digest>,
     pub(super) calls_per_minute: u32,
 }
 
@@ -53,6 +54,7 @@ impl Access {
             gateways: Vec::new(),
             tools: Vec::new(),
             agents: BTreeMap::new(),
+            second_tokens: BTreeMap::new(),
             calls_per_minute: 6_000,
         }
     }
@@ -80,6 +82,12 @@ impl Access {
     ) -> Self {
         let may_use = may_use.into_iter().map(Into::into).collect();
         self.agents.insert(name.into(), Listing(token_sha256, may_use));
+        self
+    }
+
+    /// Lets an [agent](Self::agent) that has a token also come with another, while one replaces the other.
+    pub fn second_token(mut self, agent: impl Into<String>, token_sha256: Digest) -> Self {
+        self.second_tokens.insert(agent.into(), token_sha256);
         self
     }
 
@@ -121,6 +129,9 @@ impl Access {
             policy =
                 policy.tool(tool.for_the_gate()).tuning(format!("tools.{}", tool.name), &manner);
         }
+        if !self.second_tokens.is_empty() {
+            policy = policy.settings("pawl-second-tokens", &json!(self.second_tokens));
+        }
         let transparent = self.gateways.iter().filter(|it| it.is_transparent);
         let transparent = BTreeSet::from_iter(transparent.map(|it| &it.name));
         if !transparent.is_empty() {
@@ -145,8 +156,8 @@ impl Access {
 
     fn check_tokens(&self) -> Result<(), AccessError> {
         let mut tokens = BTreeMap::new();
-        for (name, Listing(token, _)) in &self.agents {
-            if let Some(other) = token.and_then(|token| tokens.insert(token, name)) {
+        for (name, token) in self.tokens() {
+            if let Some(other) = tokens.insert(token, name) {
                 return Err(AccessError(format!(
                     "the agents {other} and {name} have the same token"
                 )));
@@ -220,11 +231,16 @@ impl Access {
 
     /// Comparing digests tells a guesser nothing about the token, however long it takes.
     pub(crate) fn agent_with(&self, token: &str) -> Option<&str> {
-        let digest = Some(Digest::of_bytes(token.as_bytes()));
-        self.agents
-            .iter()
-            .find(|(_, Listing(token, _))| *token == digest)
-            .map(|(name, _)| name.as_str())
+        let digest = Digest::of_bytes(token.as_bytes());
+        self.tokens().find(|(_, token)| *token == digest).map(|(name, _)| name)
+    }
+
+    /// Every token, with its agent.
+    pub(super) fn tokens(&self) -> impl Iterator<Item = (&str, Digest)> {
+        self.agents.iter().flat_map(|(name, Listing(first, _))| {
+            let second = first.and(self.second_tokens.get(name).copied());
+            [*first, second].into_iter().flatten().map(move |token| (name.as_str(), token))
+        })
     }
 }
 

@@ -84,7 +84,9 @@ impl Feed {
 
     fn follow(&mut self, policy: Policy) -> Option<()> {
         let (old, new) = (Access::of(&self.policy), Access::of(&policy));
-        if !self.is_local && old.token_of(&self.agent) != new.token_of(&self.agent) {
+        let has_gone =
+            |token: (&str, _)| token.0 == self.agent && new.tokens().all(|it| it != token);
+        if !self.is_local && old.tokens().any(has_gone) {
             return None;
         }
         let earlier = std::mem::replace(&mut self.policy, policy);

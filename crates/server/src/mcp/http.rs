@@ -7,12 +7,11 @@ use axum::{
     Extension, Router,
     body::{Body, Bytes, HttpBody, to_bytes},
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
+    http::{HeaderValue, Method, StatusCode, header},
     middleware::{Next, from_fn_with_state},
     response::{IntoResponse, Response},
 };
-use pawl_gate::{Agent, Gate, Policy};
-use pawl_protocol::reason::Reason;
+use pawl_gate::{Agent, Policy};
 use rmcp::transport::streamable_http_server::{
     StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
 };
@@ -23,7 +22,6 @@ use tokio::{
 };
 
 use super::{
-    access::Access,
     feed::Feed,
     handler::Handler,
     message::{Gist, INVALID_REQUEST, MAX_MESSAGE, TOO_LONG, error_for, lift},
@@ -31,9 +29,10 @@ use super::{
     share::{SHORT, Share, Shares},
     streaming::{self, Accepts},
     ticket::Ticket,
+    tokens::{authenticate, while_valid},
     voice::{Voice, unique_name},
 };
-use crate::{Server, connections, origins::Origins, refused::Refused};
+use crate::{Server, connections, origins::Origins};
 
 const SESSION: &str = "mcp-session-id";
 /// rmcp takes no answers from a client, but it is what checks a request's headers.
@@ -62,38 +61,7 @@ pub(crate) fn routes(server: &Server, origins: &Origins) -> Router {
         .route_layer(from_fn_with_state((server.clone(), shares), within_share))
         .route_layer(from_fn_with_state(server.gate.clone(), authenticate))
         .merge(plain)
-}
-
-/// Tokens are those of the active policy, so one that was taken out of it stops working at once.
-pub(super) async fn identify(gate: &Gate, headers: &HeaderMap) -> Result<(Agent, Policy), Refused> {
-    let stranger = || Reason::Unauthenticated.because("give an agent's bearer token");
-    let credentials =
-        headers.get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
-    let (_, token) = credentials
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .ok_or_else(stranger)?;
-    let Ok(Ok(policy)) = gate.active_policy().await else {
-        return Err(Reason::Unavailable.because("the gate is not ready; see /readyz").into());
-    };
-    let agent =
-        Access::of(&policy).agent_with(token.trim()).map(Agent::new).ok_or_else(stranger)?;
-    Ok((agent, policy))
-}
-
-async fn authenticate(State(gate): State<Gate>, mut request: Request, next: Next) -> Response {
-    match identify(&gate, request.headers()).await {
-        Ok(known) => {
-            request.extensions_mut().insert(known);
-            next.run(request).await
-        }
-        Err(Refused(why)) if *Reason::of(&why) == Reason::Unauthenticated => {
-            let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-            (StatusCode::UNAUTHORIZED, challenge, format!("{}\n", why.message())).into_response()
-        }
-        Err(Refused(why)) => {
-            (StatusCode::SERVICE_UNAVAILABLE, format!("{}\n", why.message())).into_response()
-        }
-    }
+        .layer(from_fn_with_state(server.gate.clone(), while_valid))
 }
 
 /// Reads the message, and hands the answer over, within the agent's share.

@@ -4,6 +4,7 @@ mod anchor;
 mod file;
 mod pool;
 mod queries;
+mod upkeep;
 mod writer;
 
 use std::{

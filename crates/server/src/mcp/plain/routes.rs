@@ -25,10 +25,11 @@ use crate::{
     Access,
     mcp::{
         handler::Handler,
-        http::{identify, receive},
+        http::receive,
         message::RESERVED_KEY,
         share::{Shares, lock},
         ticket::Ticket,
+        tokens::identify,
         voice::Voice,
     },
     origins::Origins,
