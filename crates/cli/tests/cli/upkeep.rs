@@ -81,7 +81,7 @@ fn an_operator_can_say_so_and_a_budget_then_counts_as_spent() {
     ));
     assert_eq!(call(&site, "tip", "a")["status"], "done");
     let status = site.expect(0, &["restored"]);
-    assert_eq!([&status["frozen"], &status["budgets"][0]["left"]], [&json!(true), &json!(0)]);
+    assert_eq!([&status["frozen"], &status["budgets"][0]["left"]], [&json!(true), &json!("0")]);
     assert!(call(&site, "tip", "b").to_string().contains("counts as spent"));
 }
 
@@ -92,9 +92,9 @@ fn a_move_another_machine_and_a_new_store_raise_no_alarm() {
         tip() { pawl call tip "{\"to\": $1}" | grep -q done; }
         tip 1; XDG_STATE_HOME="$PWD/elsewhere" tip 2; tip 3; XDG_STATE_HOME="$PWD/elsewhere" tip 4
         rm pawl.db*; tip 5
-        mkdir moved; mv pawl.* release.toml ./*.key* moved; cd moved; tip 6
+        mkdir moved; mv pawl.* release.toml ./*.key* keys moved; cd moved; tip 6
         pawl --json status"#;
-    site.sh(script).says(0, &[r#""frozen": false"#]);
+    site.sh(script).says(0, &[r#""frozen":false"#]);
 }
 
 #[test]
@@ -108,6 +108,7 @@ fn a_memory_that_cannot_be_written_is_named_and_stops_nothing() {
 #[test]
 fn a_backup_is_private_and_replaces_nothing() {
     let site = Site::new("");
+    site.propose("3");
     assert_eq!(site.expect(0, &["backup", "copy.db"])["rows"], site.expect(0, &["verify"])["rows"]);
     assert_eq!(fs::metadata(site.path("copy.db")).unwrap().permissions().mode() & 0o777, 0o600);
     site.plain(&["backup", "pawl.db"], "").says(2, &["replaces nothing"]);
@@ -179,5 +180,5 @@ fn an_approver_takes_the_log_and_an_export_from_another_machine() {
         pawl verify far.json; pawl --json verify far.jsonl"#
     ));
     server.kill().and_then(|()| server.wait()).unwrap();
-    ran.says(0, &[r#""values": 60"#]);
+    ran.says(0, &[r#""values":60"#]);
 }
