@@ -6,6 +6,7 @@ pub mod postgres;
 pub mod site;
 pub mod stress;
 pub mod vectors;
+pub mod wasm;
 pub mod workloads;
 
 use std::io::{self, Write};
@@ -34,7 +35,12 @@ pub enum Task {
         /// Where sessions keep their state
         #[arg(long, value_enum, default_value_t = site::Backend::InProcess)]
         store: site::Backend,
+        /// Put the control cases to the WebAssembly build, under Node
+        #[arg(long, conflicts_with = "store")]
+        wasm: bool,
     },
+    /// Builds the npm package of the control engine, and prints its folder
+    Wasm,
     /// Prints the RFC 8785 form of the JSON on standard input
     Canonicalize,
 }
@@ -45,7 +51,9 @@ impl Task {
         match self {
             Self::Conformance(args) => return conformance::run(&args),
             Self::Stress(args) => return stress::run(&args),
-            Self::Replay { store } => {
+            Self::Wasm => println!("{}", wasm::build()?.display()),
+            Self::Replay { wasm: true, .. } => return wasm::replay(),
+            Self::Replay { store, .. } => {
                 vectors::replay(store, io::stdin().lock(), io::stdout().lock())?
             }
             Self::Canonicalize => {

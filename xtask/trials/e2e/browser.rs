@@ -65,3 +65,39 @@ pub(super) fn webmcp(run: &mut Run) -> Result<()> {
     );
     Ok(())
 }
+
+pub(super) fn wasm(run: &mut Run) -> Result<()> {
+    let (tools, package) = (run.tools()?, xtask::wasm::build()?);
+    run.command(
+        "the package and its tests pass the linter",
+        tools
+            .program("oxlint")
+            .args(["--deny-warnings", "crates/web"])
+            .arg(Path::new(CLIENTS).join("wasm")),
+    );
+    let strict = [
+        "--noEmit",
+        "--allowJs",
+        "--checkJs",
+        "--strict",
+        "--target",
+        "es2023",
+        "--module",
+        "nodenext",
+    ];
+    run.command(
+        "the package and its example pass the type checker",
+        tools.program("tsc").args(strict).arg(package.join("example/page.js")),
+    );
+    for (file, name) in [
+        ("engine", "it answers as the native engine does, and a policy that throws denies"),
+        ("browser", "in Chromium a proposal comes through WebMCP, and only a click applies it"),
+    ] {
+        let mut test = tools.test(&format!("wasm/{file}.test.mjs"));
+        run.command(
+            name,
+            test.env("PAWL_PACKAGE", &package).env("PAWL_XTASK", std::env::current_exe()?),
+        );
+    }
+    Ok(())
+}

@@ -34,6 +34,7 @@ const SUITES: &[(&str, Suite)] = &[
     ("operations", operations::suite),
     ("page", browser::page),
     ("webmcp", browser::webmcp),
+    ("wasm", browser::wasm),
     ("install", cli::install),
 ];
 
