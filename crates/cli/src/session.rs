@@ -56,11 +56,22 @@ impl Session {
         Ok(builder.open_existing().await?.map(|gate| Self { gate, config, notifier, away, place }))
     }
 
+    /// The same, for a command that may write, and so must first notice a restore.
+    pub async fn existing_for_use(config: Config, settle: Settle) -> Result<Option<Self>> {
+        let session = Self::existing(config, settle).await?;
+        if let Some(session) = &session {
+            session.gate.notice_restore().await?;
+        }
+        Ok(session)
+    }
+
     /// Opens the gate to find and stop things, which takes nothing from the file but its store.
     pub async fn for_stopping(path: &Path, out: &Out) -> Result<Self> {
         let mistakes = match Config::load(path) {
             Ok(config) => {
-                if let Some(session) = Self::existing(config.clone(), Settle::IfFree).await? {
+                if let Some(session) =
+                    Self::existing_for_use(config.clone(), Settle::IfFree).await?
+                {
                     return Ok(session);
                 }
                 out.aside(Line::toned(Tone::Wary, "note: ").text("this store is new. If you meant a gate that is running, check the policy file's store line"));
@@ -69,7 +80,7 @@ impl Session {
             Err(error) => Failure::from(error),
         };
         let session = match Config::store_only(path) {
-            Some(config) => Self::existing(config, Settle::Never).await?,
+            Some(config) => Self::existing_for_use(config, Settle::Never).await?,
             None => None,
         };
         let note = match session {
@@ -96,16 +107,6 @@ impl Session {
             "this version reads the policy file differently, so it takes pawl apply-policy to put it in force:",
         ));
         corrections.iter().for_each(|correction| out.aside(Line::new(format!("  {correction}"))));
-        Ok(())
-    }
-
-    /// Holds the store against what this machine remembers, and says so if it has gone back in time.
-    pub async fn notice_restore(&self, out: &Out) -> Result<()> {
-        if self.gate.notice_restore().await? {
-            out.aside(Line::toned(Tone::Bad, "warning: ").text(
-                "this store lacks a receipt that this machine saw, so it was restored from a backup. The gate is frozen; see pawl status",
-            ));
-        }
         Ok(())
     }
 

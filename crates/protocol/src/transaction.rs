@@ -85,7 +85,7 @@ pub enum Command {
     Notify(Box<Request>),
     /// Wake a dispatcher, for which something is due at once.
     Dispatch,
-    /// Remember, outside the store, that the chain has reached this claim. Before the commit, check that
+    /// Remember, outside the store, that the chain has come this far. Before the commit, check that
     /// the store still holds the last one that was remembered.
     Remember(Checkpoint),
 }
@@ -138,7 +138,7 @@ impl<'a> Tx<'a> {
         if self.events.is_empty() && self.transitions.is_empty() {
             return;
         }
-        let claims = self.events.iter().any(|event| matches!(event, Event::Claimed { .. }));
+        let is_memorable = self.events.iter().any(Event::is_memorable);
         let input = canonical(&Input {
             gate: self.active.gate.clone(),
             stream: self.stream.clone(),
@@ -152,7 +152,7 @@ impl<'a> Tx<'a> {
         let row = journal::row(&receipt, &input, &result, &std::mem::take(&mut self.artifacts));
         self.write(Write::Append { row });
         self.commands.extend(self.transitions.drain(..).map(Command::Announce));
-        self.commands.extend(claims.then_some(Command::Remember(self.head.chain)));
+        self.commands.extend(is_memorable.then_some(Command::Remember(self.head.chain)));
         self.has_receipt = true;
     }
 

@@ -64,7 +64,7 @@ function applied(change, version) {
 function draw() {
   const { values, policy_version: version, ...changes } = bench.snapshot();
   part("values").replaceChildren(...bench.catalog.flatMap(({ name, label }) => [element("dt", label), element("dd", spelt(values[name]))]));
-  // Oldest first, so that a new proposal never slides under the pointer.
+  // Below every other button and oldest first, so that a new proposal never slides under the pointer.
   part("pending").replaceChildren(...changes.pending.map((change) => proposal(change, version)));
   part("applied").replaceChildren(...changes.applied.map((change) => applied(change, version)));
   for (const { tool, ts, prev_hash, hash, reason } of bench.receipts(part("receipts").childElementCount)) {

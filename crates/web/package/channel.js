@@ -13,6 +13,12 @@ export class PawlError extends Error {
   }
 }
 
+/** Keeps JSON from turning a date into a string, or leaving a function out. @type {(this: any, key: string, value: unknown) => unknown} */
+function asItIs(key, value) {
+  if (!Object.is(this[key], value) || ["function", "symbol"].includes(typeof value)) throw new TypeError(`${key} is no JSON value`);
+  return value;
+}
+
 /**
  * Starts an instance, and gives the function that runs one operation in it.
  * @param {WebAssembly.Module} module
@@ -23,13 +29,15 @@ export async function connect(module, topics) {
   /** @type {Record<string, (about: any) => unknown> | undefined} */
   let running;
   let pending = new Uint8Array();
+  /** @type {PawlError | undefined} */
+  let trapped;
 
   /** @type {(question: string) => string} */
   const replyTo = (question) => {
     const [topic, about] = JSON.parse(question);
     // An exception must not pass through the module, which could not clean up after it.
     try {
-      const reply = JSON.stringify(running?.[topic](about)) ?? "null";
+      const reply = JSON.stringify(running?.[topic](about), asItIs) ?? "null";
       return reply.length > MAX_REPLY ? "null" : reply;
     } catch (error) {
       console.error(`pawl-web: no ${topic}:`, error);
@@ -51,13 +59,19 @@ export async function connect(module, topics) {
   const run = /** @type {() => void} */ (exports.pawl_run);
 
   return (operation, input) => {
+    if (trapped) throw trapped;
     if (running) throw new PawlError({ code: "BUSY", message: "a policy or a clock must not use its workbench" });
     /** @type {any} */
     let result;
     running = { ...topics, operation: () => operation, input: () => input, result: (given) => void (result = given) };
-    // If the module traps, `running` stays set, and so its state is never used again.
-    run();
-    running = undefined;
+    try {
+      run();
+    } catch (cause) {
+      trapped = new PawlError({ code: "FAILED", message: `this workbench has failed for good: ${cause}` });
+      throw trapped;
+    } finally {
+      running = undefined;
+    }
     if (result.error) throw new PawlError(result.error);
     return result.value;
   };

@@ -26,12 +26,15 @@ const randomId = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
 /** @type {typeof import("./types.js").createWorkbench} */
-export async function createWorkbench({ policy, ...definition }, options = {}) {
+export async function createWorkbench(adapter, options = {}) {
+  const { policy, ...definition } = adapter;
   if (typeof policy !== "function") throw new PawlError({ code: "INVALID_POLICY", message: "an adapter needs a function policy" });
-  const { wasm, armMs, together, sessionLimits, clock, newId = randomId } = options;
+  const { wasm, armMs, together, sessionLimits, clock, newId = randomId, ...unknown } = options;
+  const [misspelt] = Object.keys(unknown);
+  if (misspelt) throw new PawlError({ code: "UNKNOWN_OPTION", message: `there is no option ${misspelt}` });
   const given = wasm instanceof WebAssembly.Module ? wasm : wasm && WebAssembly.compile(wasm);
   const run = await connect(await (given ?? (shipped ??= fetchModule())), {
-    policy,
+    policy: (question) => policy.call(adapter, question),
     id: () => newId(),
     wall: () => (clock ? clock.wall() : Date.now()),
     monotonic: () => (clock ? clock.monotonic() : performance.now()),
@@ -46,7 +49,13 @@ export async function createWorkbench({ policy, ...definition }, options = {}) {
     bench.dispatchEvent(new Event("change"));
     return answer;
   };
-  const dropped = new FinalizationRegistry((number) => run("release", number));
+  const dropped = new FinalizationRegistry((number) => {
+    try {
+      run("release", number);
+    } catch {
+      // The workbench has failed, and its next call says so.
+    }
+  });
   let prepared = 0;
 
   return Object.assign(bench, description, {

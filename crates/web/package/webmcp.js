@@ -26,6 +26,7 @@ export async function registerTools(bench, { signal } = {}) {
     }
   } catch (error) {
     failed.abort();
+    if (signal?.aborted) return [];
     throw error;
   }
   return tools.map(([verb]) => `${verb}_${scenario}`);

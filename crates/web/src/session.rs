@@ -88,8 +88,15 @@ impl Session {
             "assess" => json::assess(bench.adapter(), input),
             "snapshot" => json::snapshot(&bench.snapshot()?),
             "receipts" => {
-                let after = input.as_u64().and_then(|count| usize::try_from(count).ok());
-                json!(bench.recorder().rows().get(after.unwrap_or(0)..).unwrap_or_default())
+                let after =
+                    input.as_u64().ok_or_else(|| Failure::misuse("receipts takes a count"))?;
+                json!(
+                    bench
+                        .recorder()
+                        .rows()
+                        .get(usize::try_from(after).unwrap_or(usize::MAX)..)
+                        .unwrap_or_default()
+                )
             }
             "restore" => json::answer(&bench.restore(input.as_str().unwrap_or_default())?),
             "adopt" => json::answer(&bench.adopt(&values(input)?)?),

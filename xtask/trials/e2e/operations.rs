@@ -15,7 +15,7 @@ pub(super) fn suite(run: &mut Run) -> Result<()> {
     );
     let mut tests = Vec::new();
     for (file, name) in [
-        ("restore", "100 restores of a busy gate on each database repeat nothing"),
+        ("restore", "restores of a busy gate on each database repeat nothing"),
         ("steps", "the manual's steps: a separate user, a restore, erasure, and Prometheus"),
     ] {
         let mut test = tools.test(&format!("operations/{file}.test.mjs"));

@@ -104,7 +104,7 @@ pub async fn apply_policy(path: &Path, dry_run: bool, here: bool, out: &Out) -> 
         (_, true) => Settle::Here,
         _ => Settle::IfFree,
     };
-    let mut lines = match Session::existing(config.clone(), settle).await? {
+    let mut lines = match Session::existing_for_use(config.clone(), settle).await? {
         None => {
             if !dry_run {
                 Session::open(config).await?.gate.active_policy().await??;

@@ -197,6 +197,12 @@ fn summary(report: &Report, args: &Verify) -> Vec<Line> {
             report.unchecked_conditions
         )));
     }
+    if report.restored > 0 {
+        lines.push(Line::toned(
+            Tone::Wary,
+            format!("    {} put in doubt by a restore of the store", report.restored),
+        ));
+    }
     lines.push(match &args.checkpoint {
         Some(earlier) => Line::new(format!("    every chain has only grown since {}", earlier.display())),
         None => Line::toned(Tone::Faint, "    only --checkpoint with an earlier export would show a history that was rewritten whole"),

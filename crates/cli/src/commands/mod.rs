@@ -78,9 +78,6 @@ pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result 
         false => Session::open(Config::load(&config)?).await?,
     };
     session.note_corrections(out).await?;
-    if !matches!(command, Command::Restored) {
-        session.notice_restore(out).await?;
-    }
     let outcome = on_gate(command, &session, out).await;
     session.notifier.finish().await;
     outcome

@@ -15,7 +15,7 @@ use crate::{
     logging,
     out::{Line, Out, Tone},
     session::Session,
-    signals,
+    show, signals,
 };
 
 /// Room for the most connections that are kept, and as many effects and upstreams again.
@@ -39,6 +39,10 @@ fn server(session: &Session) -> Server {
 async fn begin(session: &Session, log_format: LogFormat, out: &Out) -> Result<()> {
     logging::start(log_format);
     session.note_unready_targets(out);
+    let overview = session.gate.overview().await?;
+    if overview.frozen {
+        show::frozen(overview.freeze.as_ref()).into_iter().for_each(|line| out.aside(line));
+    }
     if let Some(why) = session.forgetfulness().await? {
         out.aside(Line::toned(Tone::Wary, "warning: ").text(why));
     }

@@ -75,6 +75,20 @@ fn a_backup_that_is_put_back_repeats_nothing_without_a_person() {
 }
 
 #[test]
+fn a_restore_that_loses_only_a_cancel_or_a_freeze_is_noticed_too() {
+    let site = Site::new(PAY);
+    sign(&site, &["grant", "cli", "pay"]);
+    let grant = site.expect(0, &["grants"])[0]["id"].clone();
+    site.expect(0, &["backup", "copy.db"]);
+    for stop in [&["freeze"][..], &["cancel", text(&grant)]] {
+        site.sh(&format!("rm -rf .local; {PUT_BACK}")).says(0, &[]);
+        site.expect(0, stop);
+        site.sh(PUT_BACK).says(0, &[]);
+        assert_eq!(call(&site, "pay", "a")["status"], "pending");
+    }
+}
+
+#[test]
 fn an_operator_can_say_so_and_a_budget_then_counts_as_spent() {
     let site = Site::new(&format!(
         "{PAY}\n[budgets.tips]\ntools = [\"tip\"]\nlimit = 9\nwindow = \"1h\"\n"
@@ -132,6 +146,7 @@ fn erasing_asks_first_and_names_what_it_leaves() {
 
     site.expect(0, &["reject", text(&open["id"]), "--why", "Not to ada."]);
     site.plain(&["erase", "--matching", "ada", "--yes"], "").says(1, &["1 request.", "is signed"]);
+    site.plain(&["erase", "--matching", "ada", "--yes"], "").says(1, &["0 requests.", "is signed"]);
     assert_eq!(site.expect(0, &["erase", "--older-than", "1d", "--yes"])["erased"], 0);
     assert_eq!(site.expect(0, &["erase", "--older-than", "0s", "--yes"])["erased"], 1);
     site.expect(0, &["verify"]);

@@ -69,7 +69,7 @@ impl GateBuilder {
         self
     }
 
-    /// A folder, outside the store and its backups, in which this machine notes its last claims. A
+    /// A folder, outside the store and its backups, in which this machine notes its last claims and stops. A
     /// store that lacks one of them is taken as [restored](Gate::restored) before anything more is sent.
     pub fn memory(mut self, folder: impl Into<PathBuf>) -> Self {
         self.setup.memory = Some(folder.into());
@@ -122,7 +122,9 @@ impl GateBuilder {
         let driver = self.build();
         activate::found(&driver).await?;
         activate::note_tuning(&driver, true).await?;
-        Ok(Gate::new(driver))
+        let gate = Gate::new(driver);
+        gate.notice_restore().await?;
+        Ok(gate)
     }
 
     /// Opens the gate only if its store has been used, and so activates nothing.

@@ -189,8 +189,8 @@ impl Driver {
         let stream = step.subject().to_string();
         let mut read = reading::with(Read::new(), step.reads(self.detail));
         let lock = self.shared.locks.of(&stream);
-        let _turn = if step.writes() { Some(lock.turn.lock().await) } else { None };
-        if step.writes()
+        let _turn = if step.takes_turns() { Some(lock.turn.lock().await) } else { None };
+        if step.takes_turns()
             && let Some(answer) = self.try_memo(&step, &policy, &stream, &read, &lock).await?
         {
             return Ok(Ok((answer, policy)));
@@ -254,8 +254,8 @@ impl Driver {
         if writes.streams.is_empty() {
             return Ok((answer, Stored::Nothing));
         }
-        let claims = commands.iter().any(|command| matches!(command, Command::Remember(_)));
-        let memory = claims.then(|| Memory::of(self.setup(), active)).flatten();
+        let is_memorable = commands.iter().any(|command| matches!(command, Command::Remember(_)));
+        let memory = is_memorable.then(|| Memory::of(self.setup(), active)).flatten();
         if let Some(memory) = &memory
             && self.notice_restore(memory, Some(stream)).await?
         {
@@ -285,7 +285,7 @@ impl Driver {
         Ok((answer, Stored::Applied))
     }
 
-    /// Whether the store lacks a claim that this machine remembers. If so, it has been declared restored.
+    /// Whether the store lacks a receipt that this machine remembers. If so, it has been declared restored.
     /// That takes a step, and a step calls this, so the future is boxed.
     pub(super) fn notice_restore<'a>(
         &'a self,

@@ -67,6 +67,7 @@ impl Gate {
         }
         if let Selection::Matching(text) = selection {
             self.find_in_scenarios(text, &mut found).await?;
+            self.find_in_votes(text, &mut found).await?;
             self.find_in_own_ids(text, &mut found).await?;
         }
         Ok(found)
@@ -92,12 +93,6 @@ impl Gate {
         };
         if let Selection::Matching(text) = selection {
             let is_signed = record.vote_reasons().any(|reason| reason.contains(text));
-            if is_signed {
-                found.leave(
-                    id,
-                    "an approver's reason has it, and that is signed and part of the chain",
-                );
-            }
             content.remove("salt");
             let result: Option<Value> = load(&view, stream, &result)?;
             let is_in_values = content.values().chain(&result).any(|value| holds(value, text));
@@ -119,6 +114,26 @@ impl Gate {
             let head: Option<Value> = load(&view, &stream, HEAD)?;
             if head.is_some_and(|head| holds(&head["engine"]["values"], text)) {
                 found.leave(subject, "a desired value has it; change the value, and erase again");
+            }
+        }
+        Ok(())
+    }
+
+    async fn find_in_votes(&self, text: &str, found: &mut Erasable) -> Result<(), Error> {
+        for (subject, end) in self.chains().await? {
+            for after in (0..end.count()).step_by(BATCH) {
+                for row in self.log(&subject, after, BATCH).await? {
+                    let votes =
+                        row.input["events"].as_array().into_iter().flatten().map(|it| &it["voted"]);
+                    for vote in votes.filter(|vote| holds(&vote["signed"]["vote"]["reason"], text))
+                    {
+                        let place = vote["request"].as_str().unwrap_or("a freeze");
+                        found.leave(
+                            place,
+                            "an approver's reason has it, and that is signed and part of the chain",
+                        );
+                    }
+                }
             }
         }
         Ok(())

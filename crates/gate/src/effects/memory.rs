@@ -1,4 +1,4 @@
-//! What this machine remembers of a store, outside it: the last claim that it made in each chain.
+//! What this machine remembers of a store, outside it: its last claim, or vote that stops something, in each chain.
 //! A store that lacks one of them has gone back in time.
 
 use std::{
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{chains, setup::Setup};
 use crate::error::Error;
 
-/// The file for the last claim in any chain.
+/// The file for the last note on any chain.
 const LAST: &str = "last";
 /// Every note is padded to this length, so that one write replaces all of the last.
 const LENGTH: usize = 512;
@@ -40,13 +40,13 @@ impl Memory {
         Some(Self { folder, restores: active.restores() })
     }
 
-    /// If the store lacks a claim, the count of restores under which that was noted.
+    /// If the store lacks a receipt, the count of restores under which that was noted.
     pub(super) async fn miss(
         &self,
         store: &dyn Store,
         stream: Option<&str>,
     ) -> Result<Option<u64>, Error> {
-        // The notes are read before the store, so that no other process's new claim looks like a lost one.
+        // The notes are read before the store, so that no other process's new note looks like a lost one.
         for note in self.recall(stream).iter().filter(|note| note.restores >= self.restores) {
             if !chains::holds(store, &note.stream, note.chain).await? {
                 return Ok(Some(note.restores));
@@ -55,16 +55,16 @@ impl Memory {
         Ok(None)
     }
 
-    /// Notes a claim that is stored, before its effect leaves.
+    /// Notes a receipt that is stored, before any effect leaves.
     pub(super) fn remember(&self, stream: &str, chain: Checkpoint) {
         if let Err(error) =
             self.note(&Note { stream: stream.into(), restores: self.restores, chain })
         {
-            tracing::warn!(%error, "a claim cannot be noted on this machine, so a restore would go unnoticed");
+            tracing::warn!(%error, "a receipt cannot be noted on this machine, so a restore would go unnoticed");
         }
     }
 
-    /// The last claim in any chain, and the last in that of `stream`. A note that is missing, or that a
+    /// The last note on any chain, and the last on that of `stream`. A note that is missing, or that a
     /// crash has torn, is none.
     fn recall(&self, stream: Option<&str>) -> Vec<Note> {
         let recall = |name: String| {

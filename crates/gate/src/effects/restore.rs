@@ -18,6 +18,9 @@ impl Gate {
     /// true if the store was behind.
     #[doc(hidden)]
     pub async fn notice_restore(&self) -> Result<bool, Error> {
+        if self.driver.setup().memory.is_none() {
+            return Ok(false);
+        }
         let active = reading::active(&self.driver.read_active().await?)?;
         let Some(memory) = Memory::of(self.driver.setup(), &active) else { return Ok(false) };
         let is_behind = self.driver.notice_restore(&memory, None).await?;

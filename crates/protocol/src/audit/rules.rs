@@ -10,7 +10,7 @@ use crate::{
     format::journal::{Event, Row, Transition},
     json::digest_of,
     model::{Act, Content, Kind, RequestId, SignedVote, Statement, Status, Subject, Verifier},
-    policy::Document,
+    policy::{DAY_MS, Document},
     reason::Reason,
 };
 
@@ -40,6 +40,8 @@ pub struct Report {
     pub covered: u64,
     /// Those of them whose grant's condition could not be checked, since the evidence lacks the values.
     pub unchecked_conditions: u64,
+    /// How often a restore of the store put a request in doubt.
+    pub restored: u64,
 }
 
 /// A vote that verified against the key that its approver had at the time.
@@ -74,7 +76,8 @@ pub struct Rules {
     open: HashMap<RequestId, Open>,
     /// Their chain comes before all that they can cover.
     grants: HashMap<RequestId, Granted>,
-    was_restored: bool,
+    /// When the gate last noted a restore.
+    restored_at: Option<Timestamp>,
 }
 
 #[derive(Debug)]
@@ -117,9 +120,10 @@ impl Rules {
             values: 0,
             covered: 0,
             unchecked_conditions: 0,
+            restored: 0,
         };
         let (policies, open, grants) = Default::default();
-        Self { report, verifiers, policies, epoch: 0, era: 0, open, grants, was_restored: false }
+        Self { report, verifiers, policies, epoch: 0, era: 0, open, grants, restored_at: None }
     }
 
     /// Says that a chain has no more rows.
@@ -280,14 +284,26 @@ impl Rules {
                     *subject == Subject::Gate,
                     "it notes a restore in another chain than the gate's",
                 )?;
-                self.was_restored = true;
+                self.restored_at = self.restored_at.max(Some(at));
             }
-            Event::Restored { request: Some(request) } => {
-                require(self.was_restored, "it follows a restore that the gate never noted")?;
-                self.update(request, |open| (open.is_forgotten, open.is_called_off) = (true, true));
-            }
+            Event::Restored { request: Some(request) } => self.check_doubt(row, request)?,
             Event::Moved { .. } | Event::Decided { .. } | Event::Erased { .. } => {}
         }
+        Ok(())
+    }
+
+    /// A restore makes a request `unknown`, and only one that is older, give or take a clock that was set back.
+    fn check_doubt(&mut self, row: &Row, request: &RequestId) -> Result<(), String> {
+        let restored_at =
+            self.restored_at.ok_or("it follows a restore that the gate never noted")?;
+        let doubts = |it: &Transition| it.request == *request && it.status == Status::Unknown;
+        require(row.result.iter().any(doubts), "it names a restore, and makes nothing unknown")?;
+        if let Some(open) = self.open.get_mut(request) {
+            let is_older = open.statement.created_at.unix_ms() <= restored_at.unix_ms() + DAY_MS;
+            require(is_older, "it puts a request in doubt that was made after the last restore")?;
+            (open.is_forgotten, open.is_called_off) = (true, true);
+        }
+        self.report.restored += 1;
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     json::encode,
-    model::{Basis, Content, RequestId, SignedVote, Statement, Status},
+    model::{Act, Basis, Content, RequestId, SignedVote, Statement, Status},
     policy::Document,
     reason::Reason,
 };
@@ -141,6 +141,15 @@ pub(crate) enum Event {
 }
 
 impl Event {
+    /// Whether a store that lost it could send what must not be sent: it is a claim, or stops something.
+    pub(crate) fn is_memorable(&self) -> bool {
+        match self {
+            Self::Claimed { .. } | Self::Withdrawn { .. } => true,
+            Self::Voted { signed, .. } => signed.vote.act != Act::Approve,
+            _ => false,
+        }
+    }
+
     pub(crate) fn artifact(&self) -> Option<&Citation> {
         match self {
             Self::Decided { artifact, .. } | Self::Learnt { artifact, .. } => Some(artifact),

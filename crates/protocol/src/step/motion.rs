@@ -100,6 +100,8 @@ fn require_fresh(
     let is_random = |text: &str| text.len() == 32 && text.bytes().all(|b| b.is_ascii_hexdigit());
     let is_plausible = statement.request.unix_ms() == created_ms
         && created_ms <= tx.now_ms() + CLOCK_SLACK_MS
+        // One from before a restore may have been carried out and forgotten.
+        && tx.active.restored.is_none_or(|restored| restored.at <= statement.created_at)
         && is_random(&statement.nonce)
         && is_random(&content.salt);
     let particulars = Particulars {

@@ -21,6 +21,7 @@ pub struct Step<'a, T> {
     subject: Cow<'a, Subject>,
     /// Its name in a receipt. One that has none only reads.
     operation: Option<&'static str>,
+    is_out_of_turn: bool,
     keys: Vec<String>,
     elsewhere: Vec<(String, String)>,
     /// The request whose values it needs only to show them.
@@ -48,6 +49,7 @@ impl<'a, T> Step<'a, T> {
         Self {
             subject,
             operation: None,
+            is_out_of_turn: false,
             keys: Vec::new(),
             elsewhere: Vec::new(),
             shown: None,
@@ -65,6 +67,11 @@ impl<'a, T> Step<'a, T> {
 
     pub(super) fn writing(self, operation: &'static str) -> Self {
         Self { operation: Some(operation), ..self }
+    }
+
+    /// It may be taken in the midst of another step, which may hold its stream.
+    pub(super) fn out_of_turn(self) -> Self {
+        Self { is_out_of_turn: true, ..self }
     }
 
     pub(super) fn reading(mut self, keys: impl IntoIterator<Item = String>) -> Self {
@@ -97,6 +104,11 @@ impl<'a, T> Step<'a, T> {
     /// Whether it means to write. Any other still stores a lapse that it meets.
     pub fn writes(&self) -> bool {
         self.operation.is_some()
+    }
+
+    /// Whether it waits for this process's other writers of its stream.
+    pub fn takes_turns(&self) -> bool {
+        self.writes() && !self.is_out_of_turn
     }
 
     /// The records to read first, by stream and key. It asks for any others that it needs.

@@ -162,11 +162,12 @@ pub(super) fn hear(
         return Ok(Sequel::Later);
     }
     let concluded = known.happened;
-    let is_awaited = is_latest
-        && matches!(
-            record.state,
-            State::InFlight { .. } | State::Recovering { .. } | State::Unknown { .. }
-        );
+    let is_awaited = match record.state {
+        State::InFlight { .. } | State::Recovering { .. } | State::Unknown { .. } => is_latest,
+        // That this attempt came to nothing says nothing of one that the store has forgotten.
+        State::Forgotten => is_latest && evidence.happened() == Some(true),
+        _ => false,
+    };
     if is_awaited {
         take(tx, &mut record, content.as_ref(), evidence)?;
     } else if !take_late(tx, &mut record, content.as_ref(), attempt, concluded, evidence)? {

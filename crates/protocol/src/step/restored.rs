@@ -34,4 +34,5 @@ pub fn restored<'a>(remembered: Option<u64>) -> Step<'a, bool> {
         Ok(true)
     })
     .writing("restored")
+    .out_of_turn()
 }

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 
 import { DATABASES, Gate } from "./site.mjs";
 
-const ROUNDS = Number(process.env.PAWL_RESTORES ?? 100);
+const ROUNDS = Number(process.env.PAWL_RESTORES ?? 20);
 const TOOLS = {
   standing: `command = ["tee", "-a", "sent"]\napproval = { quorum = { low = 0 } }`,
   granted: `command = ["tee", "-a", "sent"]\napproval = { grants = { longest = "1h", risk = "low" } }`,

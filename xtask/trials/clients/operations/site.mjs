@@ -52,7 +52,7 @@ export class Gate extends Site {
     const stop = async () => (child.kill(), await closed, log.join(""));
     atEnd(stop);
     const { value } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
-    if (!value?.includes("url")) throw new Error(`no server: ${value} ${await stop()}`);
+    if (!JSON.parse(value ?? "{}").url) throw new Error(`no server: ${value} ${await stop()}`);
     ({ url: this.origin, mcp: this.url } = JSON.parse(value));
     return { stop };
   }

@@ -45,7 +45,8 @@ for (const database of DATABASES) {
     const files = ["node", here("../node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"), gate.folder];
     const upstream = `[upstreams.up]
 command = ${JSON.stringify(files)}
-tools = { read_text_file = "pass", write_file = "low" }
+pass = ["read_text_file"]
+gate = { write_file = "low" }
 previews = { write_file = { tool = "read_text_file", args = "{'path': args.path}" } }`;
     await gate.declare(`${MAIL}\n${upstream}`, "mail", "up").wipe();
     writeFileSync(gate.path("list.txt"), ADA);
@@ -114,7 +115,7 @@ test("Prometheus scrapes the server, takes the alerts, and sees an unknown effec
 test("a separate user runs the gate, whose store and keys the agent's user cannot read", { skip: process.getuid() !== 0 && "it takes root to be two users" }, async () => {
   const gate = new Gate("SQLite").declare(MAIL, "mail");
   copyFileSync(given("PAWL"), (gate.program = gate.path("pawl")));
-  await gate.sh("rm pawl.db*; chown -R 64001:64001 .; chmod 700 .");
+  await gate.sh("rm -f pawl.db*; chown -R 64001:64001 .; chmod 700 .");
   Object.assign(gate.options, { uid: 64_001, gid: 64_001 });
   const server = await gate.start();
   const { id } = await gate.send("calls", { tool: "mail", arguments: { to: ADA } });

@@ -36,11 +36,19 @@ test("a policy that throws, waits, overflows or uses its workbench denies, and l
   assert.deepEqual([bench.propose(proposal("New")).ok, bench.receipts().length], [true, 6]);
 });
 
+test("a policy is a method of its adapter", async () => {
+  const policy = function (question) {
+    return { ...publication.policy(question), allowed: question.proposed !== this.scenario };
+  };
+  const bench = await createWorkbench({ ...publication, policy }, { wasm });
+  assert.equal(bench.propose(proposal(publication.scenario)).reason, "POLICY_DENIED");
+});
+
 test("input that JSON cannot hold is refused", async (t) => {
   t.mock.method(console, "error", () => {});
   const [bench, circle] = [await createWorkbench(publication, { wasm }), {}];
   circle.value = circle;
-  for (const input of [undefined, circle, proposal(1n), proposal("\ud800"), proposal("x".repeat(5 << 20))]) {
+  for (const input of [undefined, circle, proposal(1n), proposal(new Date()), proposal("\ud800"), proposal("x".repeat(5 << 20))]) {
     assert.equal(bench.propose(input).reason, "INVALID_INPUT");
   }
 });

@@ -30,7 +30,7 @@ impl Way {
         if let Some(origin) = server {
             return Ok(Self::Remote(AgentsDoor::new(origin)?));
         }
-        let session = Session::existing(Config::load(config)?, Settle::Never).await?;
+        let session = Session::existing_for_use(Config::load(config)?, Settle::Never).await?;
         let session = session.ok_or_else(|| {
             Failure::Usage(
                 "its store is missing or new; a person must run pawl apply-policy".into(),
