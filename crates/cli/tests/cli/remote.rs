@@ -78,7 +78,7 @@ fn a_stranger_is_refused_and_an_approver_who_was_removed_loses_their_token() {
         "NOT_AN_APPROVER"
     );
     assert_eq!(
-        Afar::new(&site, "approver.key", &at.address).expect(2, &["export"])["reason"],
+        Afar::new(&site, "approver.key", &at.address).expect(2, &["run"])["reason"],
         "USAGE"
     );
 
