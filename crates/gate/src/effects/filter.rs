@@ -96,7 +96,7 @@ impl Filter {
         Self { reach: Some(requests), ..self }
     }
 
-    /// The page that follows one whose [`next`](Page::next) this was.
+    /// The page that follows one whose [`next`](crate::Page::next) this was.
     pub fn after(self, next: RequestId) -> Self {
         Self { after: Some(next), ..self }
     }
