@@ -109,7 +109,7 @@ const screens = {
     await page.goto(`${(await site.call("tools_echo", { path: `/srv/${LONG}/a/b` })).url}/more`);
   },
   async "the grants"() {
-    site.pawl("grant", NAME, "tools", "--when", `args.note == '${LONG}'`, "--key", "lead.key");
+    site.pawl("grant", NAME.replace("w", "v"), "tools", "--when", `args.note == '${LONG}'`, "--key", "lead.key");
     await page.goto("/grants");
   },
   "the history": () => page.goto("/history"),
