@@ -3,26 +3,12 @@
 //! Each pass defines the twelve adapters afresh, and puts every turn's JSON input to the engine.
 #![allow(clippy::unwrap_used, missing_docs)]
 
-use std::hint::black_box;
-
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use pawl_control::Workbench;
 use xtask::{
     site::{Backend, Site},
-    vectors::control::Script,
     workloads::{self, Pair},
 };
-
-fn on_store(scripts: &[Script], site: &Site) {
-    for script in scripts {
-        let (adapter, host, cursor) = script.start().unwrap();
-        let session = site.session(adapter, host).unwrap();
-        for call in cursor.steps().filter_map(|step| step.call()) {
-            black_box(session.run(call).unwrap()).ok();
-        }
-        black_box(session.snapshot().unwrap());
-    }
-}
 
 fn matrix(criterion: &mut Criterion) {
     let (scripts, Pair { parse, ours, .. }) =
@@ -40,7 +26,7 @@ fn matrix(criterion: &mut Criterion) {
             let open = || Site::open(backend).unwrap();
             bencher.iter_batched_ref(
                 open,
-                |site| on_store(&scripts, site),
+                |site| workloads::play_on(site, &scripts).unwrap(),
                 criterion::BatchSize::PerIteration,
             );
         });

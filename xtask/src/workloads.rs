@@ -9,7 +9,10 @@ use pawl_control::{Recorder, Workbench};
 use pawl_loop::{Event, LoopState, advance};
 use serde_json::Value;
 
-use crate::vectors::{self, control::Script};
+use crate::{
+    site::{Backend, Site},
+    vectors::{self, control::Script},
+};
 
 /// One piece of work. It gives whether it went as it should.
 pub type Work = Box<dyn Fn() -> bool>;
@@ -58,13 +61,40 @@ pub fn play<R: Recorder>(
     Ok(())
 }
 
-/// The 3,600 turns in process, beside parsing their file.
-pub fn matrix() -> Result<Pair> {
+/// The same on the store of `site`, where each turn is a commit.
+pub fn play_on(site: &Site, scripts: &[Script]) -> Result<()> {
+    for script in scripts {
+        let (adapter, host, cursor) = script.start()?;
+        let session = site.session(adapter, host)?;
+        for call in cursor.steps().filter_map(|step| step.call()) {
+            drop(black_box(session.run(call)?));
+        }
+        black_box(session.snapshot()?);
+    }
+    Ok(())
+}
+
+fn beside_the_file(name: &str, pass: fn(&[Script]) -> Result<()>) -> Result<Pair> {
     let (text, scripts) = (vectors::read("control-stress-matrix")?, matrix_scripts()?);
     let parse =
         move || text.lines().all(|line| black_box(serde_json::from_str::<Value>(line)).is_ok());
-    let ours = move || play(&scripts, |bench| bench).is_ok();
-    Ok(Pair { name: "matrix".into(), parse: Box::new(parse), ours: Box::new(ours) })
+    let ours = move || pass(&scripts).is_ok();
+    Ok(Pair { name: name.into(), parse: Box::new(parse), ours: Box::new(ours) })
+}
+
+/// The 3,600 turns in process, beside parsing their file.
+pub fn matrix() -> Result<Pair> {
+    beside_the_file("in process", |scripts| play(scripts, |bench| bench))
+}
+
+/// The same, with a receipt for each turn.
+pub fn matrix_with_receipts() -> Result<Pair> {
+    beside_the_file("with receipts", |scripts| play(scripts, Workbench::with_receipts))
+}
+
+/// The same, on a new memory store.
+pub fn matrix_on_memory() -> Result<Pair> {
+    beside_the_file("memory store", |scripts| play_on(&Site::open(Backend::Memory)?, scripts))
 }
 
 /// Importing an ordinary artifact of each kind from bytes, with every check.

@@ -171,6 +171,7 @@ impl Values {
 
     /// These values, once the `changes` are made.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_changes(self, changes: &[FieldChange]) -> Self {
         changes.iter().fold(self, |values, it| values.with(it.field.clone(), it.after.clone()))
     }

@@ -9,7 +9,7 @@ use pawl_control::{
 };
 use pawl_receipts::{Checkpoint, Receipt, Verifier};
 use pawl_store::{Commit, Read, Scan, Store, View};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use tokio::sync::Mutex;
 
 use crate::{
@@ -33,14 +33,33 @@ pub struct DurableWorkbench {
     stream: Arc<str>,
     engine: Engine,
     /// Clones queue here instead of racing: of two commits on one revision, one is wasted.
-    queue: Arc<Mutex<()>>,
+    queue: Arc<Mutex<Option<Written>>>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct State {
     engine: Head,
     chain: Checkpoint,
+}
+
+/// A state with its stored form. Most operations leave the engine's part as it is, and most find
+/// the state that the last one wrote, so neither is translated again.
+#[derive(Debug)]
+struct Written {
+    state: State,
+    engine: Vec<u8>,
+    bytes: Vec<u8>,
+}
+
+impl Written {
+    /// `engine` is the stored form of the state's, if that is at hand.
+    fn new(state: State, engine: Option<Vec<u8>>) -> Self {
+        let (engine, chain) =
+            (engine.unwrap_or_else(|| encode(&state.engine)), encode(&state.chain));
+        let bytes = [b"{\"engine\":", &engine[..], b",\"chain\":", &chain, b"}"].concat();
+        Self { state, engine, bytes }
+    }
 }
 
 impl DurableWorkbench {
@@ -69,20 +88,24 @@ impl DurableWorkbench {
         let plan = self.engine.plan(operation);
         let wanted = Wanted::by(&plan);
         let read = wanted.add_to(self.head(), &self.stream);
-        let _turn = self.queue.lock().await;
+        let mut last = self.queue.lock().await;
         // A conflict means that another process got its turn, so the instance always moves on.
         loop {
             let view = self.store.read(&read).await?;
-            let State { engine: head, mut chain } = self.state(&view)?;
+            let is_stored = |it: &Written| view.record(&self.stream, HEAD) == Some(&it.bytes);
+            let (State { engine: head, mut chain }, engine) = match last.take().filter(is_stored) {
+                Some(written) => (written.state, Some(written.engine)),
+                None => (self.state(&view)?, None),
+            };
             let (answer, delta) = plan.run(&head, &wanted.find(&view, &self.stream)?)?;
             let receipt = chain.append(plan.entry(&answer)?);
 
             let mut commit = Commit::new();
             let write = commit.write(&*self.stream, view.revision(&self.stream));
             put_records(write, &delta);
-            write
-                .put(HEAD, encode(&State { engine: delta.head.unwrap_or(head), chain }))
-                .append(encode(&receipt));
+            let engine = engine.filter(|_| delta.head.is_none());
+            let written = Written::new(State { engine: delta.head.unwrap_or(head), chain }, engine);
+            write.put(HEAD, last.insert(written).bytes.clone()).append(encode(&receipt));
             if try_commit(&*self.store, &commit).await? {
                 return Ok(answer);
             }

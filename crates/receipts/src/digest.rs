@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest as _, Sha256};
 
-use crate::canonical::{Atom, NotJson, canonical_json, write_flat};
+use crate::canonical::{Atom, NotJson, canonical_json, write_members, write_value};
 
 /// A SHA-256 digest. Its text and JSON form is 64 lowercase hex digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
@@ -28,17 +28,26 @@ impl Digest {
     }
 
     /// [`Digest::of`] for a value that is JSON already, and so cannot fail.
-    #[expect(clippy::expect_used, reason = "a `Value` has only string keys and finite numbers")]
     pub fn of_json(value: &serde_json::Value) -> Self {
-        Self::of(value).expect("every `Value` has a canonical form")
+        Self::of_written(|out| write_value(value, out))
     }
 
     /// The same digest as [`Digest::of`] gives for an object with these members, several times
-    /// faster. Keys must be distinct; listing them in order saves a sort.
+    /// faster. Keys are as in [`Atom::Object`].
     #[doc(hidden)]
     pub fn of_flat<const N: usize>(mut members: [(&str, Atom<'_>); N]) -> Self {
+        Self::of_written(|out| write_members(&mut members, out))
+    }
+
+    /// The same digest as [`Digest::of_json`] gives for the value that `atom` stands for.
+    #[doc(hidden)]
+    pub fn of_atom(mut atom: Atom<'_>) -> Self {
+        Self::of_written(|out| atom.write(out))
+    }
+
+    fn of_written(write: impl FnOnce(&mut Vec<u8>)) -> Self {
         let mut bytes = Vec::with_capacity(512);
-        write_flat(&mut members, &mut bytes);
+        write(&mut bytes);
         Self::of_bytes(&bytes)
     }
 
@@ -53,11 +62,11 @@ impl Digest {
     }
 
     pub(crate) fn hex(&self) -> Hex {
-        const DIGITS: &[u8; 16] = b"0123456789abcdef";
+        // With no table, many digits are made at a time.
+        let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
         let mut hex = [0; 64];
-        for (pair, byte) in hex.chunks_exact_mut(2).zip(self.0) {
-            pair[0] = DIGITS[usize::from(byte >> 4)];
-            pair[1] = DIGITS[usize::from(byte & 15)];
+        for (pair, byte) in hex.as_chunks_mut().0.iter_mut().zip(self.0) {
+            *pair = [digit(byte >> 4), digit(byte & 15)];
         }
         Hex(hex)
     }

@@ -114,14 +114,14 @@ impl Receipt {
     pub(crate) fn computed_hash(&self) -> Digest {
         let row = &self.0;
         Digest::of_flat([
-            ("input_digest", Atom::Text(row.input_digest.hex().as_str())),
-            ("prev_hash", Atom::Text(row.prev_hash.hex().as_str())),
+            ("input_digest", Atom::Plain(row.input_digest.hex().as_str())),
+            ("prev_hash", Atom::Plain(row.prev_hash.hex().as_str())),
             ("reason", row.reason.as_deref().map_or(Atom::Null, Atom::Text)),
-            ("result_digest", Atom::Text(row.result_digest.hex().as_str())),
+            ("result_digest", Atom::Plain(row.result_digest.hex().as_str())),
             ("result_ok", Atom::Bool(row.result_ok)),
             ("seq", Atom::Number(row.seq as f64)),
             ("tool", Atom::Text(&row.tool)),
-            ("ts", Atom::Text(row.ts.as_str())),
+            ("ts", Atom::Plain(row.ts.as_str())),
             ("version", Atom::Text(&row.version)),
         ])
     }

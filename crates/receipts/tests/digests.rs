@@ -115,6 +115,12 @@ fn atom(value: &Value) -> Atom<'_> {
     match value {
         Value::Bool(flag) => Atom::Bool(*flag),
         Value::String(text) => Atom::Text(text),
+        Value::Object(object)
+            if object.keys().all(|key| key.bytes().all(|it| it.is_ascii_alphanumeric())) =>
+        {
+            Atom::Object(object.iter().rev().map(|(key, it)| (key.as_str(), atom(it))).collect())
+        }
+        Value::Array(_) | Value::Object(_) => Atom::Json(value.clone()),
         other => other.as_f64().map_or(Atom::Null, Atom::Number),
     }
 }
@@ -128,8 +134,16 @@ proptest! {
     }
 
     #[test]
+    fn a_value_and_its_atom_have_the_digest_of_that_form(document in document()) {
+        let digest = Digest::of_bytes(&serde_json_canonicalizer::to_vec(&document).unwrap());
+        prop_assert_eq!(Digest::of_json(&document), digest);
+        prop_assert_eq!(Digest::of_atom(atom(&document)), digest);
+        prop_assert_eq!(Digest::of_json(&atom(&document).into()), digest);
+    }
+
+    #[test]
     fn the_flat_path_agrees_with_the_general_one(
-        object in proptest::collection::btree_map(text(), member(), 4),
+        object in proptest::collection::btree_map("[a-c_]{0,3}", member(), 4),
         turn in 0..4usize,
     ) {
         let mut members: Vec<_> = object.iter().map(|(key, value)| (key.as_str(), atom(value))).collect();

@@ -16,6 +16,7 @@ impl Adapter {
 
     /// Asks the policy about going from `present`, a whole and valid state, to the `wanted` values,
     /// as a [proposal](crate::Proposal::values) of them would.
+    #[doc(hidden)]
     pub fn assess_values(&self, present: &Values, wanted: &Values) -> Answer<Assessment> {
         if !self.is_whole(present) {
             return Err(Refusal::InvalidPolicyState { field: None });

@@ -158,7 +158,7 @@ impl<O: Operation> Plan<'_, O> {
             Some(source) => Digest::of_json(source),
             None => Digest::of_json(&command.input(&self.engine.adapter)),
         };
-        let result = Digest::of_json(&json::answer(answer));
+        let result = json::answer_digest(answer);
         let entry = Entry::new(command.tool(), self.engine.host.timestamp()?, input, result);
         Ok(match answer {
             Ok(_) => entry,

@@ -1,5 +1,11 @@
 //! Answers as JSON. Receipts digest these shapes, so they must never change.
+//!
+//! Each is described once, as an [`Atom`], which has a digest without ever becoming a `Value`.
 
+use pawl_receipts::{
+    Atom::{self, Bool, Json, Object, Text},
+    Digest,
+};
 use serde_json::{Value, json};
 
 use crate::{
@@ -7,79 +13,107 @@ use crate::{
     outcome::{Armed, Outcome},
 };
 
+type Members<'a> = Vec<(&'a str, Atom<'a>)>;
+
+const REPLAYED: (&str, Atom<'_>) = ("idempotent_replay", Bool(true));
+
 /// `{ok: true, data}` or `{ok: false, reason, …}`: the form that a receipt's `result_digest` covers.
 pub fn answer<T: Clone + Into<Outcome>>(answer: &Answer<T>) -> Value {
     match answer {
-        Ok(output) => {
-            let outcome = output.clone().into();
-            let replayed = matches!(&outcome, Outcome::Admitted(admitted) if admitted.replayed);
-            let mut answer = json!({ "ok": true });
-            answer["data"] = data(&outcome);
-            mark_replay(answer, replayed)
-        }
-        Err(refused) => refusal(refused),
+        Ok(output) => success(&output.clone().into()).into(),
+        Err(refused) => refusal(refused).into(),
     }
 }
 
-fn data(outcome: &Outcome) -> Value {
-    match outcome {
-        Outcome::Admitted(it) => json!({
-            "change_id": it.id,
-            "request_id": it.request_id,
-            "status": "pending",
-            "risk": it.assessment.risk(),
-            "policy_code": it.assessment.code(),
-            "applied": false,
-        }),
-        Outcome::Armed(it) => armed(it),
-        Outcome::Applied(it) => with_field(
-            json!({ "id": it.id, "applied": true, "policy_version": it.policy_version, "count": it.count }),
-            &it.fields,
-            ["before", "after"],
-        ),
-        Outcome::Rejected(it) => json!({ "id": it.id, "rejected": true }),
-        Outcome::RolledBack(it) => with_field(
-            json!({ "id": it.id, "rolled_back": true, "policy_version": it.policy_version }),
-            &it.fields,
-            ["from", "to"],
-        ),
-        Outcome::GoalSet(it) => json!({ "goal": it.goal }),
-        Outcome::Restored(it) => {
-            json!({ "id": it.id, "restored": true, "fields": it.fields, "policy_version": it.policy_version })
-        }
-        Outcome::Adopted(it) => {
-            json!({ "adopted": true, "fields": it.fields, "policy_version": it.policy_version })
-        }
-        Outcome::Rebased(it) => {
-            json!({ "rebased": true, "added": it.added, "removed": it.removed, "policy_version": it.policy_version })
-        }
+/// The digest of what [`answer`] gives.
+pub(crate) fn digest<T: Clone + Into<Outcome>>(answer: &Answer<T>) -> Digest {
+    match answer {
+        Ok(output) => Digest::of_atom(success(&output.clone().into())),
+        Err(refused) => Digest::of_atom(refusal(refused)),
     }
 }
 
-pub(super) fn armed(armed: &Armed) -> Value {
-    json!({
-        "id": armed.id,
-        "operation": armed.decision,
-        "binding_digest": armed.binding_digest,
-        "expires_at": armed.expires_at(),
+fn success(outcome: &Outcome) -> Atom<'_> {
+    let mut members = vec![("ok", Bool(true)), ("data", data(outcome))];
+    if matches!(outcome, Outcome::Admitted(admitted) if admitted.replayed) {
+        members.push(REPLAYED);
+    }
+    Object(members)
+}
+
+fn data(outcome: &Outcome) -> Atom<'_> {
+    let version = |version: u64| ("policy_version", Json(version.into()));
+    Object(match outcome {
+        Outcome::Admitted(it) => vec![
+            ("change_id", Text(&it.id)),
+            ("request_id", Text(&it.request_id)),
+            ("status", Text("pending")),
+            ("risk", Text(it.assessment.risk().as_str())),
+            ("policy_code", Text(it.assessment.code())),
+            ("applied", Bool(false)),
+        ],
+        Outcome::Armed(it) => return armed(it),
+        Outcome::Applied(it) => {
+            let count = ("count", Json(it.count.into()));
+            [("id", Text(&it.id)), ("applied", Bool(true)), version(it.policy_version), count]
+                .into_iter()
+                .chain(moved(&it.fields, ["before", "after"]))
+                .collect()
+        }
+        Outcome::Rejected(it) => vec![("id", Text(&it.id)), ("rejected", Bool(true))],
+        Outcome::RolledBack(it) => {
+            [("id", Text(&it.id)), ("rolled_back", Bool(true)), version(it.policy_version)]
+                .into_iter()
+                .chain(moved(&it.fields, ["from", "to"]))
+                .collect()
+        }
+        Outcome::GoalSet(it) => vec![("goal", Text(&it.goal))],
+        Outcome::Restored(it) => vec![
+            ("id", Text(&it.id)),
+            ("restored", Bool(true)),
+            ("fields", Json(json!(it.fields))),
+            version(it.policy_version),
+        ],
+        Outcome::Adopted(it) => vec![
+            ("adopted", Bool(true)),
+            ("fields", Json(json!(it.fields))),
+            version(it.policy_version),
+        ],
+        Outcome::Rebased(it) => vec![
+            ("rebased", Bool(true)),
+            ("added", Json(json!(it.added))),
+            ("removed", Json(json!(it.removed))),
+            version(it.policy_version),
+        ],
     })
 }
 
-/// Adds the field that a change moves, with its values under the given names. Several go into `fields`.
-pub(super) fn with_field(mut object: Value, fields: &[FieldChange], names: [&str; 2]) -> Value {
-    if let [edit] = fields {
-        let [before, after] = names;
-        object["field"] = json!(edit.field);
-        object[before] = json!(edit.before);
-        object[after] = json!(edit.after);
-    } else {
-        object["fields"] = fields.chunks(1).map(|one| with_field(json!({}), one, names)).collect();
-    }
-    object
+pub(super) fn armed(armed: &Armed) -> Atom<'_> {
+    Object(vec![
+        ("id", Text(&armed.id)),
+        ("operation", Text(armed.decision.as_str())),
+        ("binding_digest", Json(json!(armed.binding_digest))),
+        ("expires_at", Json(armed.expires_at().into())),
+    ])
 }
 
-pub(super) fn refusal(refusal: &Refusal) -> Value {
-    let mut answer = match refusal {
+/// The field that a change moves, with its values under the given names. Several go into `fields`.
+pub(super) fn moved<'a>(fields: &'a [FieldChange], names: [&'a str; 2]) -> Members<'a> {
+    let [edit] = fields else {
+        let each = fields.chunks(1).map(|one| Object(moved(one, names)));
+        return vec![("fields", Json(each.collect()))];
+    };
+    let [before, after] = names;
+    vec![
+        ("field", Text(&edit.field)),
+        (before, Json(json!(edit.before))),
+        (after, Json(json!(edit.after))),
+    ]
+}
+
+pub(super) fn refusal(refusal: &Refusal) -> Atom<'_> {
+    let mut members = Vec::with_capacity(8);
+    match refusal {
         Refusal::InvalidInput
         | Refusal::InputTooLong
         | Refusal::OneFieldAtATime
@@ -88,46 +122,46 @@ pub(super) fn refusal(refusal: &Refusal) -> Value {
         | Refusal::GeneratedIdCollision
         | Refusal::InvalidArmRequest
         | Refusal::InvalidGoal
-        | Refusal::InvalidPolicyState { field: None } => json!({}),
+        | Refusal::InvalidPolicyState { field: None } => {}
         Refusal::UnknownField { field }
         | Refusal::InvalidValueType { field }
         | Refusal::NoEffect { field }
-        | Refusal::InvalidPolicyState { field: Some(field) } => json!({ "field": field }),
-        Refusal::InvalidValue { field, allowed } => json!({ "field": field, "allowed": allowed }),
+        | Refusal::InvalidPolicyState { field: Some(field) } => {
+            members.push(("field", Text(field)));
+        }
+        Refusal::InvalidValue { field, allowed } => {
+            members.extend([("field", Text(field)), ("allowed", Json(json!(allowed)))]);
+        }
         Refusal::ValueOutOfRange { field, minimum, maximum } => {
-            let bounds = [("minimum", minimum), ("maximum", maximum)].into_iter();
-            let bounds =
-                bounds.filter_map(|(key, bound)| Some((key, json!(Scalar::from((*bound)?)))));
-            bounds.chain([("field", json!(field))]).collect()
+            for (key, bound) in [("minimum", minimum), ("maximum", maximum)] {
+                members.extend(bound.map(|bound| (key, Json(json!(Scalar::from(bound))))));
+            }
+            members.push(("field", Text(field)));
         }
-        Refusal::IdempotencyConflict { request_id } => json!({ "request_id": request_id }),
+        Refusal::IdempotencyConflict { request_id } => {
+            members.push(("request_id", Text(request_id)));
+        }
         Refusal::SessionRequestLimit { limit } | Refusal::SessionItemLimit { limit } => {
-            json!({ "limit": limit })
+            members.push(("limit", Json((*limit).into())));
         }
-        Refusal::PolicyDenied { field, assessment, replayed } => mark_replay(
-            json!({
-                "field": field,
-                "risk": assessment.risk(),
-                "policy_code": assessment.code(),
-                "reasons": Vec::from_iter(assessment.reasons()),
-            }),
-            *replayed,
-        ),
+        Refusal::PolicyDenied { field, assessment, replayed } => {
+            members.extend([
+                ("field", Text(field)),
+                ("risk", Text(assessment.risk().as_str())),
+                ("policy_code", Text(assessment.code())),
+                ("reasons", Json(assessment.reasons().collect())),
+            ]);
+            members.extend(replayed.then_some(REPLAYED));
+        }
         Refusal::NotFound { id }
         | Refusal::UserActivationRequired { id }
         | Refusal::ArmIdMismatch { id }
         | Refusal::ArmOperationMismatch { id }
-        | Refusal::ArmContentMismatch { id } => json!({ "id": id }),
-        Refusal::StaleBaseline { id, field } => json!({ "id": id, "field": field }),
-    };
-    answer["ok"] = json!(false);
-    answer["reason"] = json!(refusal.code());
-    answer
-}
-
-fn mark_replay(mut answer: Value, replayed: bool) -> Value {
-    if replayed {
-        answer["idempotent_replay"] = json!(true);
+        | Refusal::ArmContentMismatch { id } => members.push(("id", Text(id))),
+        Refusal::StaleBaseline { id, field } => {
+            members.extend([("id", Text(id)), ("field", Text(field))]);
+        }
     }
-    answer
+    members.extend([("ok", Bool(false)), ("reason", Text(refusal.code()))]);
+    Object(members)
 }

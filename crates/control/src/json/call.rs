@@ -152,7 +152,7 @@ pub fn assess(adapter: &Adapter, input: &Value) -> Value {
     let field = input["field"].as_str().unwrap_or_default();
     match adapter.assess(field, &scalar(&input["previous"]), &scalar(&input["proposed"]), &values) {
         Ok(assessment) => json!({ "ok": true, "data": assessment }),
-        Err(refusal) => super::answer::refusal(&refusal),
+        Err(refusal) => super::answer::refusal(&refusal).into(),
     }
 }
 

@@ -27,6 +27,7 @@ mod definition;
 mod snapshot;
 
 pub use answer::answer;
+pub(crate) use answer::digest as answer_digest;
 pub use call::{Call, assess, assessment};
 pub use definition::definition;
 pub use snapshot::snapshot;

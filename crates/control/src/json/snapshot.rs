@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::answer::{armed, with_field};
+use super::answer::{armed, moved};
 use crate::{Change, FieldChange, Snapshot, Status, change::Milestone};
 
 /// The whole state, with lists oldest first. `applied` holds every change that was ever applied,
@@ -24,7 +24,7 @@ pub fn snapshot(snapshot: &Snapshot) -> Value {
         "applied": Value::from_iter(ever_applied.into_iter().map(applied)),
         "rejected": list(Status::Rejected, rejected),
         "rolled_back": list(Status::RolledBack, rolled_back),
-        "armed": snapshot.armed().map(armed),
+        "armed": snapshot.armed().map(armed).map(Value::from),
         "last_decision": snapshot.head.last_decision,
         "idempotency_key_count": snapshot.request_count(),
     })
@@ -41,6 +41,13 @@ fn common(change: &Change, value_names: [&str; 2]) -> Value {
         "created_at": change.created_at(),
     });
     with_field(entry, &change.fields, value_names)
+}
+
+fn with_field(mut entry: Value, fields: &[FieldChange], names: [&str; 2]) -> Value {
+    for (key, member) in moved(fields, names) {
+        entry[key] = member.into();
+    }
+    entry
 }
 
 fn pending(change: &Change) -> Value {
