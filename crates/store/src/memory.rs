@@ -209,22 +209,28 @@ impl Data {
     }
 
     fn apply(&mut self, name: &str, write: &Write, token: [u8; 16]) {
-        let stream = self.streams.entry(name.to_owned()).or_default();
+        let stream = match self.streams.get_mut(name) {
+            Some(stream) => stream,
+            None => self.streams.entry(name.to_owned()).or_default(),
+        };
         stream.tokens.push(token);
         for change in write.changes() {
+            let position = |key: &str| (key.to_owned(), name.to_owned());
             match change {
                 Change::Put { key, value, listed } => {
-                    stream.records.insert(key.clone(), value.clone());
-                    let position = (key.clone(), name.to_owned());
+                    match stream.records.get_mut(key) {
+                        Some(stored) => stored.clone_from(value),
+                        None => drop(stream.records.insert(key.clone(), value.clone())),
+                    }
                     if *listed {
-                        self.listed.insert(position);
-                    } else {
-                        self.listed.remove(&position);
+                        self.listed.insert(position(key));
+                    } else if !self.listed.is_empty() {
+                        self.listed.remove(&position(key));
                     }
                 }
                 Change::Delete { key } => {
                     stream.records.remove(key);
-                    self.listed.remove(&(key.clone(), name.to_owned()));
+                    self.listed.remove(&position(key));
                 }
                 Change::Append { bytes } => stream.log.push(bytes.clone()),
                 Change::Schedule { key, queue, due_ms } => {

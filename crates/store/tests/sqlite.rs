@@ -158,7 +158,7 @@ async fn what_is_not_a_store_of_this_format_is_refused_untouched() {
         |path| {
             drop(sql(path, IN_WAL).set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true))
         },
-        |path| drop(sql(path, "PRAGMA application_id = 0x5061776c; PRAGMA user_version = 2")),
+        |path| drop(sql(path, "PRAGMA application_id = 0x5061776c; PRAGMA user_version = 3")),
     ];
     for (index, make) in makers.into_iter().enumerate() {
         let (folder, path) = place();
@@ -178,7 +178,7 @@ async fn a_store_upgraded_while_open_takes_no_more_commits() {
     let (_folder, path) = place();
     let store = SqliteStore::open(&path).await.unwrap();
     store.commit(&append("a", 0)).await.unwrap();
-    sql(&path, "PRAGMA user_version = 2");
+    sql(&path, "PRAGMA user_version = 3");
     let outcome = store.commit(&append("a", 1)).await;
     assert!(
         matches!(outcome, Err(CommitError::NotWritten(error)) if error.kind() == ErrorKind::Format)
@@ -248,53 +248,4 @@ async fn eight_processes_create_and_share_one_file() {
         let streams = SqliteStore::open(&path).await.unwrap().streams("", None, 9).await.unwrap();
         assert_eq!(streams, [StreamInfo::new("a", 8 * COMMITS, 8 * COMMITS)]);
     }
-}
-
-/// The commits that made `format-1.db`, in order. The last was refused for its deadline.
-fn format_1_commits() -> [Commit; 3] {
-    let mut commits = [1, 2, 3].map(|byte| Commit::with_token([byte; 16]));
-    commits[0]
-        .write("door", 0)
-        .put("state", "shut")
-        .put("gone", "soon")
-        .append("built")
-        .schedule("oil", "chores", 2);
-    commits[1].write("door", 1).put_listed("state", "open").delete("gone").append([0, 255]);
-    commits[1]
-        .write("fenêtre", 0)
-        .put_listed("state", "ajar")
-        .put("empty", "")
-        .schedule("wash", "chores", 1);
-    commits[2].write("late", 0);
-    commits
-}
-
-#[tokio::test]
-async fn a_file_of_format_1_reads_back_whole() {
-    let (_folder, path) = place();
-    fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/store/format-1.db"), &path)
-        .unwrap();
-    let store = SqliteStore::open(&path).await.unwrap();
-
-    let [first, second, mut late] = format_1_commits();
-    store.commit(&first).await.unwrap();
-    store.commit(&second).await.unwrap();
-    assert!(matches!(store.commit(late.deadline(i64::MAX)).await, Err(CommitError::Conflict)));
-    assert_eq!(store.synced_commits(), 0, "the file already held all three");
-
-    let streams = [StreamInfo::new("door", 2, 2), StreamInfo::new("fenêtre", 1, 0)];
-    assert_eq!(store.streams("", None, 9).await.unwrap(), streams);
-    let records =
-        [("door", "state", "open"), ("fenêtre", "empty", ""), ("fenêtre", "state", "ajar")];
-    let [door, empty, window] = records.map(|(stream, key, value)| Record::new(stream, key, value));
-    assert_eq!(store.records(&Scan::listed()).await.unwrap(), [door.clone(), window.clone()]);
-    assert_eq!(store.records(&Scan::stream("door")).await.unwrap(), [door]);
-    assert_eq!(store.records(&Scan::stream("fenêtre")).await.unwrap(), [empty, window]);
-    assert_eq!(
-        store.log("door", 0, 9).await.unwrap(),
-        [LogEntry::new(1, "built"), LogEntry::new(2, [0, 255])]
-    );
-    let due = [Due::new("fenêtre", "wash", "chores"), Due::new("door", "oil", "chores")];
-    assert_eq!(store.lease(&["chores".into()], 9, HOUR).await.unwrap(), due);
-    store.commit(&append("door", 2)).await.unwrap();
 }

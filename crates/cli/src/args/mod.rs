@@ -229,6 +229,9 @@ pub enum Command {
         /// The copy, which must not exist
         file: PathBuf,
     },
+    /// Bring a stopped SQLite store to the newest format, which takes a third of the space
+    #[command(after_help = "Example:\n  pawl migrate")]
+    Migrate,
     /// Say that the store was restored from a backup: freeze, and put all that is open in doubt
     #[command(after_help = "Example:\n  pawl restored")]
     Restored,

@@ -12,6 +12,7 @@ mod hook;
 mod init;
 mod init_hook;
 mod init_upstream;
+mod migrate;
 mod read;
 mod serve;
 mod together;
@@ -62,6 +63,7 @@ pub async fn run(Cli { config, server, command, .. }: Cli, out: &Out) -> Result 
         }
         Command::Verify(args) => return evidence::verify(&config, args, out).await,
         Command::Backup { file } => return backup::backup(&config, file, out).await,
+        Command::Migrate => return migrate::run(&config, out),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "pawl", &mut script);

@@ -7,9 +7,15 @@ mod setup;
 mod tls;
 mod url;
 
-use std::{fmt, ops::Range, time::Duration};
+use std::{
+    fmt,
+    ops::Range,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
+use tokio::sync::Mutex;
 use tokio_postgres::{
     Row,
     types::{FromSql, ToSql, Type},
@@ -66,7 +72,13 @@ const LEASE: &str = "CALL pawl.lease($1, $2, $3, $4, NULL, NULL, NULL)";
 /// Clones share a pool of up to 16 connections, and lost ones are replaced as needed. It needs a
 /// tokio runtime with I/O and timers enabled.
 #[derive(Clone)]
-pub struct PostgresStore(Link);
+pub struct PostgresStore {
+    link: Link,
+    clock: Arc<Mutex<Option<Asked>>>,
+}
+
+/// When the server was last asked for the time, and what it said.
+type Asked = (Instant, Result<i64, StoreError>);
 
 impl PostgresStore {
     /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE`, and creates the store in the
@@ -80,7 +92,7 @@ impl PostgresStore {
     pub async fn connect(url: &str) -> Result<Self, StoreError> {
         let link = Link::new(url)?;
         setup::ensure(&link).await?;
-        Ok(Self(link))
+        Ok(Self { link, clock: Arc::default() })
     }
 
     /// Whether a commit that writes nothing passes its checks.
@@ -92,7 +104,7 @@ impl PostgresStore {
     }
 
     async fn occupied(&self, limit: usize) -> Result<Vec<Occupied>, StoreError> {
-        let rows = self.0.query(OCCUPIED, &[number(&signed(limit))]).await?;
+        let rows = self.link.query(OCCUPIED, &[number(&signed(limit))]).await?;
         let parse = |row| Ok(Occupied { queue: column(&row, 0)?, is_due: column(&row, 1)? });
         rows.into_iter().map(parse).collect()
     }
@@ -116,7 +128,7 @@ impl Store for PostgresStore {
         }
         let params =
             [&names, &streams, &keys].map(|list| -> Param<'_> { (list, Type::TEXT_ARRAY) });
-        let mut rows = self.0.query(VIEW, &params).await?;
+        let mut rows = self.link.query(VIEW, &params).await?;
         rows.sort_by_key(|row| row.try_get::<_, Option<i64>>(2).ok());
         let (head, values) = rows.split_first().ok_or_else(damaged)?;
         let mut view = View::new(column(head, 0)?);
@@ -136,7 +148,7 @@ impl Store for PostgresStore {
         let passed = if commit.writes().next().is_none() {
             self.holds(commit).await.map_err(CommitError::NotWritten)?
         } else {
-            apply::send(&self.0, commit).await?
+            apply::send(&self.link, commit).await?
         };
         if passed { Ok(()) } else { Err(CommitError::Conflict) }
     }
@@ -148,12 +160,12 @@ impl Store for PostgresStore {
         let rows = match scan.stream_name() {
             Some(name) => {
                 let params = [text(&name), text(&start.0), text(&end.0), number(&limit)];
-                self.0.query(RECORDS[way], &params).await
+                self.link.query(RECORDS[way], &params).await
             }
             None => {
                 let params =
                     [text(&start.0), text(&start.1), text(&end.0), text(&end.1), number(&limit)];
-                self.0.query(LISTED[way], &params).await
+                self.link.query(LISTED[way], &params).await
             }
         };
         let parse = |row| {
@@ -170,7 +182,7 @@ impl Store for PostgresStore {
     ) -> Result<Vec<LogEntry>, StoreError> {
         limits::check_log(stream, limit)?;
         let rows = self
-            .0
+            .link
             .query(LOG, &[text(&stream), number(&signed(after)), number(&signed(limit))])
             .await?;
         let parse =
@@ -186,7 +198,7 @@ impl Store for PostgresStore {
     ) -> Result<Vec<StreamInfo>, StoreError> {
         let Range { start, end } = limits::check_streams(prefix, after, limit)?;
         let rows =
-            self.0.query(STREAMS, &[text(&start), text(&end), number(&signed(limit))]).await?;
+            self.link.query(STREAMS, &[text(&start), text(&end), number(&signed(limit))]).await?;
         let parse = |row| {
             let (revision, log_len) = (unsigned(column(&row, 1)?)?, unsigned(column(&row, 2)?)?);
             Ok(StreamInfo { name: column(&row, 0)?, revision, log_len })
@@ -215,14 +227,23 @@ impl Store for PostgresStore {
             number(&limit),
             number(&millis),
         ];
-        let row = only(self.0.call(LEASE, &params).await?)?;
+        let row = only(self.link.call(LEASE, &params).await?)?;
         let names = |index| column::<Vec<String>>(&row, index);
         let entries = names(0)?.into_iter().zip(names(1)?).zip(names(2)?);
         Ok(entries.map(|((stream, key), queue)| Due { stream, key, queue }).collect())
     }
 
+    /// Callers share a query, as long as it is sent after they asked.
     async fn now(&self) -> Result<i64, StoreError> {
-        column(&only(self.0.query("SELECT pawl.now()", &[]).await?)?, 0)
+        let since = Instant::now();
+        let mut last = self.clock.lock().await;
+        if let Some((_, now)) = last.as_ref().filter(|(sent, _)| *sent > since) {
+            return now.clone();
+        }
+        let sent = Instant::now();
+        let rows = self.link.query("SELECT pawl.now()", &[]).await;
+        let now = rows.map_err(StoreError::from).and_then(|rows| column(&only(rows)?, 0));
+        last.insert((sent, now)).1.clone()
     }
 }
 

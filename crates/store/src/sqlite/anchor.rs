@@ -16,7 +16,7 @@ use std::{
 
 use rusqlite::{Connection, config::DbConfig};
 
-use super::file;
+use super::{file, packing::Format};
 use crate::{ErrorKind, StoreError};
 
 /// The three files of an open store.
@@ -174,11 +174,12 @@ impl Anchor {
 pub(super) struct Anchored {
     db: Connection,
     pub anchor: Arc<Anchor>,
+    pub format: Format,
 }
 
 impl Anchored {
-    pub fn new(db: Connection, anchor: &Arc<Anchor>) -> Self {
-        Self { db, anchor: Arc::clone(anchor) }
+    pub fn new(db: Connection, format: Format, anchor: &Arc<Anchor>) -> Self {
+        Self { db, anchor: Arc::clone(anchor), format }
     }
 }
 

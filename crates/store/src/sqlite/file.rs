@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Mutex, PoisonError},
     thread,
     time::{Duration, Instant},
@@ -10,13 +10,25 @@ use std::{
 
 use rusqlite::{Connection, Error, ErrorCode, OpenFlags, TransactionBehavior, config::DbConfig};
 
+use super::packing::Format;
 use crate::{ErrorKind, StoreError};
 
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Pawl");
-const FORMAT: i32 = 1;
+/// A commit touches a dozen pages whatever their size, so small ones mean less to write and sync.
+/// Below this, long keys would no longer fit into their indexes, and many clients go slower.
+pub(super) const PAGE_SIZE: i64 = 1024;
 /// How long to wait for a lock that another connection holds.
 const PATIENCE: Duration = Duration::from_secs(30);
 const CHECK_ACCESS: &str = "check that its folder exists, and that this user may write both";
+
+/// An absolute path cannot start with `file:`, which SQLite may take for a URI whatever the flags.
+pub(super) fn absolute(path: &Path) -> Result<PathBuf, StoreError> {
+    std::path::absolute(path).map_err(|error| {
+        StoreError::invalid(format!(
+            "the store's path cannot be used ({error}); give the path of a file"
+        ))
+    })
+}
 
 /// Makes an empty file for its owner alone, unless there is one. SQLite would let everyone read it,
 /// and gives the -wal and -shm files whatever mode this one has.
@@ -35,30 +47,36 @@ pub(super) fn create(path: &Path) -> Result<(), StoreError> {
     created.map(drop).map_err(|error| unreachable(path, &error))
 }
 
-/// Opens the connection that writes, having made sure that the file is a store of this format.
-pub(super) fn open_writer(path: &Path) -> Result<Connection, StoreError> {
+/// Opens the connection that writes, having made sure that the file is a store of a known format.
+pub(super) fn open_writer(path: &Path) -> Result<(Connection, Format), StoreError> {
     // SQLite takes a file of one byte for an empty one, and would overwrite it.
     if fs::metadata(path).is_ok_and(|file| file.len() == 1) {
         return Err(foreign(path));
     }
     let failed = |error| explain(path, error);
     let mut db = connect(path).map_err(failed)?;
-    let blank = is_blank(&db, path).inspect_err(|_| leave_wal_alone(&db))?;
+    let found = read_format(&db, path).inspect_err(|_| leave_wal_alone(&db))?;
     configure_writer(&db, path)?;
-    if blank {
-        let creation =
-            db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
-        // Another process may have got there first.
-        if is_blank(&creation, path)? {
-            creation.execute_batch(include_str!("schema.sql")).map_err(failed)?;
-            creation.pragma_update(None, "application_id", APPLICATION_ID).map_err(failed)?;
-            creation.pragma_update(None, "user_version", FORMAT).map_err(failed)?;
-        }
-        creation.commit().map_err(failed)?;
-    }
+    let format = match found {
+        Some(format) => format,
+        None => create_tables(&mut db, path)?,
+    };
     // A process killed just before its sync leaves a commit that recovery shows. This syncs it.
     db.execute_batch("PRAGMA wal_checkpoint(PASSIVE)").map_err(failed)?;
-    Ok(db)
+    Ok((db, format))
+}
+
+fn create_tables(db: &mut Connection, path: &Path) -> Result<Format, StoreError> {
+    let failed = |error| explain(path, error);
+    let creation = db.transaction_with_behavior(TransactionBehavior::Immediate).map_err(failed)?;
+    // Another process may have got there first.
+    if let Some(format) = read_format(&creation, path)? {
+        return Ok(format);
+    }
+    creation.execute_batch(include_str!("schema.sql")).map_err(failed)?;
+    creation.pragma_update(None, "application_id", APPLICATION_ID).map_err(failed)?;
+    creation.pragma_update(None, "user_version", Format::Packed as i32).map_err(failed)?;
+    creation.commit().map(|()| Format::Packed).map_err(failed)
 }
 
 pub(super) fn open_reader(path: &Path) -> rusqlite::Result<Connection> {
@@ -98,14 +116,13 @@ fn pause(since: Instant) -> bool {
 }
 
 fn configure_writer(db: &Connection, path: &Path) -> Result<(), StoreError> {
-    // A commit touches a dozen pages whatever their size, so small ones mean less to write and sync.
     // The size takes effect only in a new file.
+    db.pragma_update(None, "page_size", PAGE_SIZE).map_err(|error| explain(path, error))?;
     db.execute_batch(
-        "PRAGMA page_size = 2048;
-         PRAGMA synchronous = FULL;
+        "PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
          PRAGMA secure_delete = ON;
-         PRAGMA cache_size = -16384;
+         PRAGMA cache_size = 4096;
          PRAGMA wal_autocheckpoint = 8192;
          PRAGMA journal_size_limit = 67108864;",
     )
@@ -129,25 +146,31 @@ fn configure_writer(db: &Connection, path: &Path) -> Result<(), StoreError> {
     }
 }
 
-/// True for a database with nothing in it, false for a store of this format, and otherwise an error.
-fn is_blank(db: &Connection, path: &Path) -> Result<bool, StoreError> {
+/// The format of a store, `None` for a database with nothing in it, and otherwise an error.
+pub(super) fn read_format(db: &Connection, path: &Path) -> Result<Option<Format>, StoreError> {
     let sql = "SELECT application_id, user_version, EXISTS (SELECT 1 FROM sqlite_schema)
                FROM pragma_application_id, pragma_user_version";
     match db.query_row(sql, [], |row| row.try_into()).map_err(|error| explain(path, error))? {
-        (0, 0, false) => Ok(true),
-        (APPLICATION_ID, format, _) => check_format(path, format).map(|()| false),
+        (0, 0, false) => Ok(None),
+        (APPLICATION_ID, version, _) => known_format(path, version).map(Some),
         _ => Err(foreign(path)),
     }
 }
 
-pub(super) fn check_format(path: &Path, format: i32) -> Result<(), StoreError> {
-    if format == FORMAT {
+fn known_format(path: &Path, version: i32) -> Result<Format, StoreError> {
+    Format::of(version).ok_or_else(|| {
+        let problem =
+            format!("has format {version}, and this version of Pawl knows 1 and 2; upgrade Pawl");
+        error(path, ErrorKind::Format, &problem)
+    })
+}
+
+/// Refuses a file whose format is no longer the one that it was `opened` with.
+pub(super) fn check_format(path: &Path, version: i32, opened: Format) -> Result<(), StoreError> {
+    if known_format(path, version)? == opened {
         return Ok(());
     }
-    let problem = format!(
-        "has format {format}, and this version of Pawl knows format {FORMAT}; upgrade Pawl"
-    );
-    Err(error(path, ErrorKind::Format, &problem))
+    Err(error(path, ErrorKind::Format, "has changed its format; open it again"))
 }
 
 /// Keeps the closing of a refused database from folding its owner's WAL into it. An empty WAL is

@@ -2,6 +2,8 @@
 
 mod anchor;
 mod file;
+mod migrate;
+mod packing;
 mod pool;
 mod queries;
 mod upkeep;
@@ -19,7 +21,6 @@ use std::{
 };
 
 use async_trait::async_trait;
-use rusqlite::Connection;
 use tokio::sync::oneshot;
 
 use self::{
@@ -40,8 +41,9 @@ const BATCH: usize = 256;
 /// Waking a thread can take as long as a sync does on a fast disk. So the writer stays awake this
 /// long after its last job, and a caller that finds it so stays awake this long for the answer.
 const LINGER: Duration = Duration::from_micros(500);
-/// The most streams and records in a read that the writer may do while it has nothing else to.
-const SMALL_READ: usize = 16;
+/// The most streams and records in a read that the writer may do while it has nothing else to, and
+/// the most changes in a commit for which its caller stays awake.
+const SMALL: usize = 16;
 
 type Query = Box<dyn FnOnce(&Anchored) + Send>;
 
@@ -78,14 +80,10 @@ impl SqliteStore {
     /// On Unix, a file that this creates is for its owner alone.
     ///
     /// The path is never read as a URI or as `:memory:`. A file that holds anything else, or a store
-    /// of a newer format, is refused as [`ErrorKind::Format`] and left as it was.
+    /// of a newer format, is refused as [`ErrorKind::Format`] and left as it was. A store of an older
+    /// format keeps that until it is [migrated](Self::migrate).
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
-        // An absolute path cannot start with `file:`, which SQLite may take for a URI whatever the flags.
-        let path = std::path::absolute(path).map_err(|error| {
-            StoreError::invalid(format!(
-                "the store's path cannot be used ({error}); give the path of a file"
-            ))
-        })?;
+        let path = file::absolute(path.as_ref())?;
         let (reply, opened) = oneshot::channel();
         thread::Builder::new()
             .spawn(move || drop(reply.send(Shared::open(path))))
@@ -103,7 +101,7 @@ impl SqliteStore {
     /// Runs `query` on a reader's thread, against one snapshot.
     async fn query<T: Send + 'static>(
         &self,
-        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        query: impl FnOnce(&Anchored) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         self.query_sized(false, query).await
     }
@@ -113,7 +111,7 @@ impl SqliteStore {
     async fn query_sized<T: Send + 'static>(
         &self,
         is_small: bool,
-        query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        query: impl FnOnce(&Anchored) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
         let query: Query = Box::new(move |db| {
@@ -145,13 +143,13 @@ impl Shared {
     fn open(path: PathBuf) -> Result<Self, StoreError> {
         let syncs = Arc::default();
         let db = open_anchored(&path)?;
-        let anchor = Arc::clone(&db.anchor);
+        let (anchor, format) = (Arc::clone(&db.anchor), db.format);
         let mut writing = Writer::new(db, Arc::clone(&syncs));
         let (mut writer, mut readers) = (Pool::new(LINGER), Pool::new(Duration::ZERO));
         writer.spawn("pawl-writer", BATCH, move |tasks| writing.work(tasks)).map_err(no_thread)?;
         for _ in 0..READERS {
             let db = file::open_reader(&path).map_err(|error| file::explain(&path, error))?;
-            let db = Anchored::new(db, &anchor);
+            let db = Anchored::new(db, format, &anchor);
             let work = move |queries: Vec<Query>| queries.into_iter().for_each(|query| query(&db));
             readers.spawn("pawl-reader", 1, work).map_err(no_thread)?;
         }
@@ -164,8 +162,8 @@ impl Shared {
 fn open_anchored(path: &Path) -> Result<Anchored, StoreError> {
     file::create(path)?;
     let main = Pinned::new(path.to_owned())?;
-    let db = file::open_writer(path)?;
-    Ok(Anchored::new(db, &Arc::new(Anchor::new(main)?)))
+    let (db, format) = file::open_writer(path)?;
+    Ok(Anchored::new(db, format, &Arc::new(Anchor::new(main)?)))
 }
 
 impl fmt::Debug for SqliteStore {
@@ -179,7 +177,7 @@ impl Store for SqliteStore {
     async fn read(&self, read: &Read) -> Result<View, StoreError> {
         read.check()?;
         let (is_small, read) = (
-            read.streams().map(|(_, keys)| 1 + keys.count()).sum::<usize>() <= SMALL_READ,
+            read.streams().map(|(_, keys)| 1 + keys.count()).sum::<usize>() <= SMALL,
             read.clone(),
         );
         self.query_sized(is_small, move |db| queries::view(db, &read)).await
@@ -195,9 +193,12 @@ impl Store for SqliteStore {
                 .map_err(CommitError::NotWritten)?;
             return if holds { Ok(()) } else { Err(CommitError::Conflict) };
         }
+        let is_small = commit.writes().map(|(_, it)| it.changes().len()).sum::<usize>() <= SMALL;
         let (reply, outcome) = oneshot::channel();
-        let is_near = self.0.writer.push(Task::Write(Job::Commit(commit, reply)));
-        receive(outcome, is_near).await.map_err(|error| CommitError::Unknown(stopped(error)))?
+        let is_next = self.0.writer.push(Task::Write(Job::Commit(commit, reply)));
+        receive(outcome, is_next && is_small)
+            .await
+            .map_err(|error| CommitError::Unknown(stopped(error)))?
     }
 
     async fn records(&self, scan: &Scan) -> Result<Vec<Record>, StoreError> {

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use rusqlite::{Connection, OptionalExtension, Params, Result, Row};
 
+use super::anchor::Anchored;
 use crate::{
     Commit, Due, LogEntry, Read, Record, Scan, StreamInfo, View, limits, poll::Occupied,
     system_time,
@@ -48,8 +49,8 @@ pub(super) fn roll_back(db: &Connection) -> Result<()> {
 }
 
 pub(super) fn in_snapshot<T>(
-    db: &Connection,
-    query: impl FnOnce(&Connection) -> Result<T>,
+    db: &Anchored,
+    query: impl FnOnce(&Anchored) -> Result<T>,
 ) -> Result<T> {
     let answer = execute(db, "BEGIN", []).and_then(|()| query(db));
     roll_back(db).and(answer)
@@ -60,7 +61,7 @@ pub(super) fn head(db: &Connection, stream: &str) -> Result<Head> {
     Ok(db.prepare_cached(HEAD)?.query_row([stream], parse).optional()?.unwrap_or_default())
 }
 
-pub(super) fn view(db: &Connection, read: &Read) -> Result<View> {
+pub(super) fn view(db: &Anchored, read: &Read) -> Result<View> {
     // The first statement fixes the snapshot, so the time is no earlier than any commit in it.
     let heads: Vec<Head> =
         read.streams().map(|(stream, _)| head(db, stream)).collect::<Result<_>>()?;
@@ -69,7 +70,8 @@ pub(super) fn view(db: &Connection, read: &Read) -> Result<View> {
     for ((stream, keys), head) in read.streams().zip(heads) {
         view.set_revision(stream, head.revision);
         for key in keys {
-            if let Some(value) = values.query_row([stream, key], |row| row.get(0)).optional()? {
+            let found = values.query_row([stream, key], |row| db.format.unpack(row, 0));
+            if let Some(value) = found.optional()? {
                 view.set_record(stream, key, value);
             }
         }
@@ -94,25 +96,21 @@ pub(super) fn holds(db: &Connection, commit: &Commit) -> Result<bool> {
         && commit.deadline_ms().is_none_or(|deadline| system_time() < deadline))
 }
 
-pub(super) fn records(db: &Connection, scan: &Scan) -> Result<Vec<Record>> {
+pub(super) fn records(db: &Anchored, scan: &Scan) -> Result<Vec<Record>> {
     let Range { start, end } = scan.range();
     let (direction, limit) = (usize::from(scan.is_reverse()), scan.page_size());
-    let parse =
-        |row: &Row| Ok(Record { stream: row.get(0)?, key: row.get(1)?, value: row.get(2)? });
+    let parse = |row: &Row| {
+        Ok(Record { stream: row.get(0)?, key: row.get(1)?, value: db.format.unpack(row, 2)? })
+    };
     match scan.stream_name() {
         Some(stream) => page(db, RECORDS[direction], (stream, start.0, end.0), limit, parse),
         None => page(db, LISTED[direction], (start.0, start.1, end.0, end.1), limit, parse),
     }
 }
 
-pub(super) fn log(
-    db: &Connection,
-    stream: &str,
-    after: u64,
-    limit: usize,
-) -> Result<Vec<LogEntry>> {
+pub(super) fn log(db: &Anchored, stream: &str, after: u64, limit: usize) -> Result<Vec<LogEntry>> {
     page(db, LOG, (stream, signed(after)), limit, |row| {
-        Ok(LogEntry { seq: unsigned(row, 0)?, bytes: row.get(1)? })
+        Ok(LogEntry { seq: unsigned(row, 0)?, bytes: db.format.unpack(row, 1)? })
     })
 }
 

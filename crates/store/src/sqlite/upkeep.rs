@@ -54,7 +54,7 @@ impl SqliteStore {
     ) -> Result<T, StoreError> {
         let (path, (reply, answer)) = (self.0.path.clone(), oneshot::channel());
         let work = move || {
-            let db = file::open_writer(&path)?;
+            let (db, _) = file::open_writer(&path)?;
             work(&db).map_err(|error| file::explain(&path, error))
         };
         thread::Builder::new().spawn(move || drop(reply.send(work()))).map_err(no_thread)?;

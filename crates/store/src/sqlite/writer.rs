@@ -111,9 +111,9 @@ impl Writer {
         let locked = self.lock(durable);
         // After the lock, for which the wait can be long.
         self.db.anchor.check()?;
-        let format = locked.map_err(|error| self.explain(error))?;
+        let version = locked.map_err(|error| self.explain(error))?;
         // A newer version may have upgraded the file since this one opened it.
-        file::check_format(self.db.anchor.path(), format)
+        file::check_format(self.db.anchor.path(), version, self.db.format)
     }
 
     /// Succeeds only if the files were still in place after the sync.
@@ -167,7 +167,7 @@ impl Job {
         }
     }
 
-    fn run(&self, db: &Connection) -> rusqlite::Result<Outcome> {
+    fn run(&self, db: &Anchored) -> rusqlite::Result<Outcome> {
         match self {
             Self::Commit(commit, _) => attempt(db, commit),
             Self::Lease(lease, _) => lease.take(db).map(Outcome::Leased),
@@ -199,7 +199,7 @@ impl Lease {
 }
 
 /// Makes every check before the first change, so a conflict has nothing to undo.
-fn attempt(db: &Connection, commit: &Commit) -> rusqlite::Result<Outcome> {
+fn attempt(db: &Anchored, commit: &Commit) -> rusqlite::Result<Outcome> {
     let token = commit.token();
     let Some(heads) = queries::expected_heads(db, commit)? else {
         return Ok(if was_applied(db, commit)? { Outcome::Applied } else { Outcome::Conflict });
@@ -226,7 +226,7 @@ fn was_applied(db: &Connection, commit: &Commit) -> rusqlite::Result<bool> {
 }
 
 fn apply(
-    db: &Connection,
+    db: &Anchored,
     stream: &str,
     mut head: Head,
     write: &Write,
@@ -235,7 +235,7 @@ fn apply(
     for change in write.changes() {
         match change {
             Change::Put { key, value, listed } => {
-                let row = (stream, key, listed, value);
+                let row = (stream, key, listed, &*db.format.pack(value)?);
                 if db.prepare_cached(REPLACE)?.execute(row)? == 0 {
                     execute(db, PUT, row)?;
                 }
@@ -243,6 +243,7 @@ fn apply(
             Change::Delete { key } => execute(db, DELETE, (stream, key))?,
             Change::Append { bytes } => {
                 head.log_len += 1;
+                let bytes = db.format.pack(bytes)?;
                 execute(db, APPEND, (stream, signed(head.log_len), bytes))?;
             }
             Change::Schedule { key, queue, due_ms } => {
