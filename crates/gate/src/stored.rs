@@ -56,7 +56,11 @@ pub(crate) fn load<T: DeserializeOwned>(
 
 /// Whether the commit was applied. If not, it met a conflict: read and decide again.
 pub(crate) async fn try_commit(store: &dyn Store, commit: &Commit) -> Result<bool, Error> {
-    match pawl_store::settle(store, commit).await {
+    is_applied(pawl_store::settle(store, commit).await)
+}
+
+pub(crate) fn is_applied(settled: Result<(), CommitError>) -> Result<bool, Error> {
+    match settled {
         Ok(()) => Ok(true),
         Err(CommitError::Conflict) => Ok(false),
         Err(CommitError::NotWritten(cause)) => Err(Error::Store(cause)),

@@ -98,7 +98,7 @@ async fn activate(
                 return Ok(Ok(activation));
             }
             Ok((activation, writes)) => {
-                let commit = reading::fill(setup.commit(), writes, &reading.view);
+                let commit = reading::fill(setup.commit(), writes, |it| reading.view.revision(it));
                 if try_commit(driver.store(), &commit).await? {
                     tracing::info!(epoch = activation.epoch, "activated a policy");
                     return Ok(Ok(activation));

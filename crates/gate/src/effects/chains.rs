@@ -96,8 +96,13 @@ pub(super) async fn holds(
     stream: &str,
     point: Checkpoint,
 ) -> Result<bool, Error> {
+    #[derive(Deserialize)]
+    struct Row {
+        receipt: Receipt,
+    }
+
     let page = store.log(stream, point.count().saturating_sub(1), 1).await?;
     let Some(entry) = page.first() else { return Ok(false) };
-    let LogRow { receipt, .. } = decode(stream, &format!("row {}", entry.seq), &entry.bytes)?;
+    let Row { receipt } = decode(stream, &format!("row {}", entry.seq), &entry.bytes)?;
     Ok(Checkpoint::new(receipt.seq(), receipt.hash()) == point)
 }

@@ -215,7 +215,7 @@ impl Dispatcher {
     /// Leases what is due and can be served here. Gives whether there may be more.
     async fn round(&self, crew: &mut Crew) -> Result<Answer<bool>, Error> {
         let driver = &self.driver;
-        driver.shared.memos.sweep();
+        driver.shared.groups.sweep();
         let view = driver.read_active().await?;
         let (policy, active) = or_refuse!(driver.active_policy(&view).await?);
         if crew.last_round_ms.is_none_or(|last| view.now() < last - SLACK_MS) {

@@ -23,8 +23,8 @@ use pawl_store::{Read, Store, View};
 use tokio::sync::Notify;
 
 use super::{
-    locks::{StreamLock, StreamLocks},
-    memo::Memos,
+    groups::Groups,
+    locks::{StreamLocks, Turn, Turns},
     memory::Memory,
     meter::Meter,
     policy::Policy,
@@ -59,32 +59,35 @@ pub(super) struct Shared {
     pub(super) setup: Setup,
     pub(super) policy: Arc<HeldPolicy>,
     pub(super) locks: StreamLocks,
-    pub(super) memos: Memos,
+    pub(super) groups: Groups,
     pub(super) rooms: Rooms,
-    pub(super) meter: Meter,
+    pub(super) meter: Arc<Meter>,
     /// Wakes a dispatcher of this process.
     pub(super) work: Notify,
     /// Why this process's dispatcher cannot work, while it cannot.
     pub(super) trouble: Mutex<Option<String>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stored {
-    Nothing,
-    Applied,
-    Conflict,
+/// What came of trying a step in a shared commit.
+pub(super) enum Tried<T> {
+    Applied(T),
+    /// It seems to write nothing. If the store was read for it, this is what that gave.
+    Unwritten(Option<Reading>),
+    /// It has not been applied, and needs a commit of its own.
+    Alone,
 }
 
 impl Driver {
     pub(super) fn new(store: Arc<dyn Store>, policy: Arc<HeldPolicy>, setup: Setup) -> Self {
+        let meter = Arc::<Meter>::default();
         let shared = Shared {
+            groups: Groups::new(store.clone(), meter.clone()),
             store,
             setup,
             policy,
             locks: StreamLocks::default(),
-            memos: Memos::default(),
             rooms: Rooms::default(),
-            meter: Meter::default(),
+            meter,
             work: Notify::new(),
             trouble: Mutex::default(),
         };
@@ -143,13 +146,13 @@ impl Driver {
 
     pub(super) fn context<'a>(
         &'a self,
-        reading: &'a Reading,
+        view: &'a dyn pawl_protocol::view::View,
+        now_ms: i64,
         active: &'a Active,
         policy: &'a Policy,
     ) -> Context<'a> {
-        let now_ms = reading.view.now();
         let process = &self.setup().process;
-        Context { view: reading, now_ms, active, policy, process, detail: self.detail }
+        Context { view, now_ms, active, policy, process, detail: self.detail }
     }
 
     /// Takes a step that is the same under any policy.
@@ -186,32 +189,39 @@ impl Driver {
         plan: &impl Fn(&Policy) -> Step<'a, T>,
     ) -> Result<Answer<(T, Policy)>, Error> {
         let mut step = plan(&policy);
-        let stream = step.subject().to_string();
+        let turns = Turns::new(&self.shared.locks, step.subject().to_string(), step.agent_stream());
         let mut read = reading::with(Read::new(), step.reads(self.detail));
-        let lock = self.shared.locks.of(&stream);
-        let _turn = if step.takes_turns() { Some(lock.turn.lock().await) } else { None };
-        if step.takes_turns()
-            && let Some(answer) = self.try_memo(&step, &policy, &stream, &read, &lock).await?
-        {
-            return Ok(Ok((answer, policy)));
+        let (mut turn, mut fetched) = (None, None);
+        if step.takes_turns() {
+            match self.try_shared(&step, &policy, &mut read, &turns).await? {
+                Tried::Applied(answer) => return Ok(Ok((answer, policy))),
+                Tried::Unwritten(reading) => fetched = reading,
+                Tried::Alone => turn = Some(self.turn_alone(&turns).await),
+            }
         }
         loop {
-            let reading = self.read(read).await?;
+            let reading = match fetched.take() {
+                Some(reading) => reading,
+                None => self.read(read).await?,
+            };
             let active = reading::active(&reading.view)?;
             let current = self.shared.policy.follow(&reading.view, &active);
             if !current.is(&policy) {
                 step = plan(&current);
                 policy = current;
             }
-            read = match step.decide(self.context(&reading, &active, &policy)) {
-                Ok(decision) => {
-                    match self.apply(decision, (&reading, &active), &stream, &lock).await? {
-                        (Some(answer), Stored::Nothing | Stored::Applied) => {
-                            return Ok(Ok((answer, policy)));
-                        }
-                        _ => reading.read,
-                    }
+            read = match step.decide(self.context(&reading, reading.view.now(), &active, &policy)) {
+                Ok(Decision { answer: Some(answer), writes, .. }) if writes.streams.is_empty() => {
+                    return Ok(Ok((answer, policy)));
                 }
+                Ok(_) if step.takes_turns() && turn.is_none() => {
+                    turn = Some(self.turn_alone(&turns).await);
+                    reading.read
+                }
+                Ok(decision) => match self.apply(decision, &reading, &active, &turns).await? {
+                    Some(answer) => return Ok(Ok((answer, policy))),
+                    None => reading.read,
+                },
                 Err(Halt::Need(records)) => reading::with(reading.read, records),
                 Err(Halt::Refused(refusal)) => {
                     if step.writes() {
@@ -224,65 +234,62 @@ impl Driver {
         }
     }
 
-    /// Tries the step on what this process's last commit left, with no read.
-    async fn try_memo<T>(
-        &self,
-        step: &Step<'_, T>,
-        policy: &Policy,
-        stream: &str,
-        read: &Read,
-        lock: &StreamLock,
-    ) -> Result<Option<T>, Error> {
-        let Some(memo) = self.shared.memos.take(stream, read) else { return Ok(None) };
-        let reading = memo.into_reading(stream, self.store().now().await?);
-        let active = reading::active(&reading.view)?;
-        let decision = step.decide(self.context(&reading, &active, policy));
-        let Some(decision) = decision.ok().filter(|it| it.answer.is_some()) else {
-            return Ok(None);
-        };
-        let (answer, stored) = self.apply(decision, (&reading, &active), stream, lock).await?;
-        Ok(answer.filter(|_| stored == Stored::Applied))
+    /// A turn in which the store holds all that this process has written to the step's streams.
+    async fn turn_alone<'t>(&self, turns: &'t Turns) -> Turn<'t> {
+        let turn = turns.take().await;
+        self.shared.groups.drain().await;
+        turn
     }
 
+    /// Stores a decision in a commit of its own. With no answer, the step is to be taken again.
     async fn apply<T>(
         &self,
         Decision { answer, writes, commands }: Decision<T>,
-        (reading, active): (&Reading, &Active),
-        stream: &str,
-        lock: &StreamLock,
-    ) -> Result<(Option<T>, Stored), Error> {
-        if writes.streams.is_empty() {
-            return Ok((answer, Stored::Nothing));
-        }
-        let is_memorable = commands.iter().any(|command| matches!(command, Command::Remember(_)));
-        let memory = is_memorable.then(|| Memory::of(self.setup(), active)).flatten();
+        reading: &Reading,
+        active: &Active,
+        turns: &Turns,
+    ) -> Result<Option<T>, Error> {
+        let memory = self.memory_for(&commands, active);
         if let Some(memory) = &memory
-            && self.notice_restore(memory, Some(stream)).await?
+            && self.notice_restore(memory, Some(turns.stream())).await?
         {
-            return Ok((answer, Stored::Conflict));
+            return Ok(None);
         }
-        let commit = reading::fill(self.setup().commit(), writes, &reading.view);
+        let commit = reading::fill(self.setup().commit(), writes, |it| reading.view.revision(it));
         let began = Instant::now();
         let is_applied = try_commit(self.store(), &commit).await;
         self.shared.meter.time_commit(began.elapsed());
         if !is_applied? {
-            return Ok((answer, Stored::Conflict));
+            return Ok(None);
         }
-        self.shared.memos.note(stream, reading, &commit);
+        self.shared.groups.note(&commit);
+        self.carry_out(commands, memory.as_ref(), turns);
+        Ok(answer)
+    }
+
+    /// This machine's memory, if it has one and one of `commands` is for it.
+    pub(super) fn memory_for(&self, commands: &[Command], active: &Active) -> Option<Memory> {
+        let is_memorable = commands.iter().any(|command| matches!(command, Command::Remember(_)));
+        is_memorable.then(|| Memory::of(self.setup(), active)).flatten()
+    }
+
+    /// Does what follows from a step, now that it is stored.
+    pub(super) fn carry_out(&self, commands: Vec<Command>, memory: Option<&Memory>, turns: &Turns) {
         for command in commands {
             match command {
                 Command::Announce(moved) => {
                     let reason = moved.reason.as_ref().map(|reason| reason.as_str());
                     tracing::info!(request = %moved.request, status = %moved.status, reason, "request moved");
                     self.shared.meter.count_move(moved.status);
-                    lock.changed.notify_waiters();
+                    turns.announce();
                 }
                 Command::Notify(request) => self.notify(&request),
-                Command::Remember(chain) => memory.iter().for_each(|it| it.remember(stream, chain)),
+                Command::Remember(chain) => {
+                    memory.iter().for_each(|it| it.remember(turns.stream(), chain));
+                }
                 Command::Dispatch => self.shared.work.notify_one(),
             }
         }
-        Ok((answer, Stored::Applied))
     }
 
     /// Whether the store lacks a receipt that this machine remembers. If so, it has been declared restored.

@@ -10,7 +10,6 @@ use std::{
 
 use pawl_control::Values;
 use pawl_protocol::{
-    format::keys,
     model::{
         Agent, CheckedIntent, Detail, Draft, Intent, Motion, PreviewAnswer, PreviewCall, Request,
         RequestId, SignedVote, Status, Subject, check_subject,
@@ -94,8 +93,6 @@ impl Gate {
     ) -> Result<Answer<(Taken, Policy)>, Error> {
         let subject = checked.subject();
         let setup = self.driver.setup();
-        let lock = self.driver.shared.locks.of(&keys::agent_stream(agent.name()));
-        let _turn = lock.turn.lock().await;
         if setup.has_session(self.policy().outlet(subject)) {
             self.presence.arrive(subject).await?;
         }
@@ -114,11 +111,17 @@ impl Gate {
                 })
             })
         };
-        match propose(0).await? {
-            Err(refusal) if *Reason::of(&refusal) == Reason::TooManyOpen => {
-                propose(list::count_ended(&self.driver, agent.name()).await?).await
+        let mut ended = 0;
+        loop {
+            let answer = propose(ended).await?;
+            if !matches!(&answer, Err(refusal) if *Reason::of(refusal) == Reason::TooManyOpen) {
+                return Ok(answer);
             }
-            answer => Ok(answer),
+            // The agent's other proposals may take the room that a count has found.
+            match list::count_ended(&self.driver, agent.name()).await? {
+                counted if counted > ended => ended = counted,
+                _ => return Ok(answer),
+            }
         }
     }
 

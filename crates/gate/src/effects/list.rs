@@ -257,7 +257,12 @@ async fn read_requests(
     let driver = driver.with_detail(detail);
     let mut requests = Vec::with_capacity(count);
     for (index, id) in ids[..count].iter().enumerate() {
-        match step::request(id).decide(driver.context(&reading, &active, &policy)) {
+        match step::request(id).decide(driver.context(
+            &reading,
+            reading.view.now(),
+            &active,
+            &policy,
+        )) {
             Ok(Decision { answer: Some(request), .. }) => requests.push(request),
             Err(Halt::Failed(fault)) => return Err(failure(fault)),
             _ => requests.extend(driver.take(|| step::request(id)).await?.ok()),

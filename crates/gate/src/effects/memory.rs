@@ -100,16 +100,15 @@ impl Memory {
     }
 
     fn open(&self, name: &str) -> io::Result<File> {
-        let mut folders = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
-        folders.recursive(true).create(&self.folder)?;
-        File::options()
-            .read(true)
-            .write(true)
-            .create(true)
-            .truncate(false)
-            .open(self.folder.join(name))
+        let (path, mut options) = (self.folder.join(name), File::options());
+        options.read(true).write(true).create(true).truncate(false);
+        options.open(&path).or_else(|_| {
+            let mut folders = DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+            folders.recursive(true).create(&self.folder)?;
+            options.open(&path)
+        })
     }
 }
 

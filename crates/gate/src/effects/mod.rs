@@ -1,7 +1,7 @@
 //! Requests, approvals and dispatch. Every rule is a step of `pawl-protocol`; here they meet the world.
 //!
-//! `gate` is the public face. `driver` takes a step on the store until it commits, and `dispatcher`
-//! and `worker` call the executors between steps.
+//! `gate` is the public face. `driver` takes a step on the store until it commits, if it can
+//! by `sharing` a commit with others, and `dispatcher` and `worker` call the executors between steps.
 
 mod activate;
 mod allowances;
@@ -16,9 +16,10 @@ pub mod evidence;
 mod executor;
 mod filter;
 mod gate;
+mod groups;
+mod layers;
 mod list;
 mod locks;
-mod memo;
 mod memory;
 mod meter;
 mod outliving;
@@ -32,6 +33,7 @@ mod reload;
 mod restore;
 mod rooms;
 mod setup;
+mod sharing;
 mod subjects;
 mod surfaces;
 #[cfg(feature = "testkit")]

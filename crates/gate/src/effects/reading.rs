@@ -9,13 +9,24 @@ use pawl_protocol::{
 };
 use pawl_store::{Commit, Read, View};
 
-use crate::{error::Error, stored::load};
+use crate::{error::Error, stored::decode};
 
 /// What was asked of the store, and what it gave.
 #[derive(Debug)]
 pub(super) struct Reading {
     pub(super) read: Read,
     pub(super) view: View,
+}
+
+impl Reading {
+    /// The size of the values that it found.
+    pub(super) fn bytes(&self) -> usize {
+        let found = self
+            .read
+            .streams()
+            .flat_map(|(stream, keys)| keys.filter_map(move |key| self.view.record(stream, key)));
+        found.map(<[u8]>::len).sum()
+    }
 }
 
 impl pawl_protocol::view::View for Reading {
@@ -37,17 +48,25 @@ pub(super) fn with(read: Read, records: Vec<(String, String)>) -> Read {
 }
 
 pub(super) fn active(view: &View) -> Result<Active, Error> {
-    load(view, GATE, ACTIVE)?.ok_or_else(|| Error::missing(GATE, ACTIVE))
+    decode_active(view.record(GATE, ACTIVE))
 }
 
-/// Puts `writes` into `commit`, on the revisions of the view that they were decided on.
-pub(super) fn fill(mut commit: Commit, writes: Writes, view: &View) -> Commit {
-    commit.rely(GATE, view.revision(GATE));
+pub(super) fn active_in(view: &dyn pawl_protocol::view::View) -> Result<Active, Error> {
+    decode_active(view.record(GATE, ACTIVE))
+}
+
+fn decode_active(record: Option<&[u8]>) -> Result<Active, Error> {
+    decode(GATE, ACTIVE, record.ok_or_else(|| Error::missing(GATE, ACTIVE))?)
+}
+
+/// Puts `writes` into `commit`, on the revisions that they were decided on.
+pub(super) fn fill(mut commit: Commit, writes: Writes, revision: impl Fn(&str) -> u64) -> Commit {
+    commit.rely(GATE, revision(GATE));
     if let Some(deadline) = writes.deadline_ms {
         commit.deadline(deadline);
     }
     for (name, writes) in writes.streams {
-        let revision = view.revision(&name);
+        let revision = revision(&name);
         let stream = commit.write(name, revision);
         for write in writes {
             match write {

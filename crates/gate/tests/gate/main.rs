@@ -28,6 +28,7 @@ mod rig;
 mod rollbacks;
 mod rulings;
 mod sessions;
+mod sharing;
 mod sqlite;
 mod stopping;
 mod target;

@@ -80,7 +80,12 @@ impl Written {
                 Change::Append { bytes } => written.rows.push(parse(bytes)?),
                 Change::Put { key, value, listed } if key.starts_with("request/") => {
                     if *listed {
-                        written.records.push(parse(value)?);
+                        // Of several steps in one commit, the last has the say.
+                        let record: Record = parse(value)?;
+                        written
+                            .records
+                            .retain(|it| it.statement.request != record.statement.request);
+                        written.records.push(record);
                     } else if key.ends_with("/content") {
                         written.contents.push(parse(value)?);
                     }
