@@ -36,6 +36,7 @@ pub struct Mistake {
     pub help: String,
     /// The text of its line before, at and after it, with hidden characters made visible.
     #[serde(skip)]
+    #[doc(hidden)]
     pub excerpt: [String; 3],
 }
 

@@ -127,12 +127,11 @@ pub(crate) fn cover(tx: &mut Tx<'_>, ask: &Ask<'_>) -> Result<Result<Cover, Stri
         let has_ended =
             !grant.is_in_force(tx, &tenures) || !grant.reaches(policy, tx.subject, tx.head.era);
         if grant.admits(tx, policy, ask) != Some(true) {
-            narrow =
-                narrow.or((!has_ended).then(|| format!("No grant covers it: it is outside {id}.")));
+            narrow = narrow.or((!has_ended).then_some(id));
         } else if has_ended {
-            spent = spent.or(Some(format!("The grant {id} has ended.")));
+            spent = spent.or(Some((id, "has ended")));
         } else if !grant.has_uses_left(&uses) {
-            spent = spent.or(Some(format!("The grant {id} is used up.")));
+            spent = spent.or(Some((id, "is used up")));
         } else {
             let kept = BTreeSet::from_iter(grants.iter().map(|it| &it.id));
             uses.retain(|id, _| kept.contains(id));
@@ -145,7 +144,11 @@ pub(crate) fn cover(tx: &mut Tx<'_>, ask: &Ask<'_>) -> Result<Result<Cover, Stri
             }));
         }
     }
-    Ok(Err(spent.or(narrow).unwrap_or_else(|| "No grant covers it.".into())))
+    Ok(Err(match (spent, narrow) {
+        (Some((id, how)), _) => format!("The grant {id} {how}."),
+        (None, Some(id)) => format!("No grant covers it: it is outside {id}."),
+        (None, None) => "No grant covers it.".into(),
+    }))
 }
 
 /// Whether the grant that covered a request still does, down to its signatures.

@@ -29,6 +29,24 @@ pub enum Write {
 }
 
 impl Writes {
+    /// The size of their values and rows.
+    pub fn bytes(&self) -> usize {
+        let size = |write: &Write| match write {
+            Write::Put { value, .. } | Write::PutListed { value, .. } => value.len(),
+            Write::Append { row } => row.len(),
+            Write::Delete { .. } | Write::Schedule { .. } | Write::Unschedule { .. } => 0,
+        };
+        self.streams.values().flatten().map(size).sum()
+    }
+
+    /// Adds the writes of a later step, which then count only together with these.
+    pub fn extend(&mut self, later: Self) {
+        self.deadline_ms = self.deadline_ms.into_iter().chain(later.deadline_ms).min();
+        for (stream, writes) in later.streams {
+            self.streams.entry(stream).or_default().extend(writes);
+        }
+    }
+
     pub(crate) fn push(&mut self, stream: &str, write: Write) {
         match self.streams.get_mut(stream) {
             Some(writes) => writes.push(write),

@@ -81,6 +81,7 @@ impl Body {
     }
 
     /// Whether it can hold fields that do not move.
+    #[doc(hidden)]
     pub fn uses_after(&self) -> bool {
         self.0.uses_after
     }

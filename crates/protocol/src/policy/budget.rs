@@ -43,7 +43,8 @@ impl Budget {
     }
 
     /// Gives each call's amount, and its holder: each holder has the whole limit. The call's `tool` is
-    /// the budget's name for it. An error, or an amount that is negative, denies. `revision` names this version of `measure`, which must be pure.
+    /// the budget's name for it. An error, or an amount that is negative, denies. `revision`
+    /// names this version of `measure`, which must be pure.
     pub fn measure(
         self,
         revision: impl fmt::Display,

@@ -22,6 +22,7 @@ pub struct Step<'a, T> {
     /// Its name in a receipt. One that has none only reads.
     operation: Option<&'static str>,
     is_out_of_turn: bool,
+    agent_stream: Option<String>,
     keys: Vec<String>,
     elsewhere: Vec<(String, String)>,
     /// The request whose values it needs only to show them.
@@ -50,6 +51,7 @@ impl<'a, T> Step<'a, T> {
             subject,
             operation: None,
             is_out_of_turn: false,
+            agent_stream: None,
             keys: Vec::new(),
             elsewhere: Vec::new(),
             shown: None,
@@ -72,6 +74,10 @@ impl<'a, T> Step<'a, T> {
     /// It may be taken in the midst of another step, which may hold its stream.
     pub(super) fn out_of_turn(self) -> Self {
         Self { is_out_of_turn: true, ..self }
+    }
+
+    pub(super) fn also_writing(self, agent_stream: String) -> Self {
+        Self { agent_stream: Some(agent_stream), ..self }
     }
 
     pub(super) fn reading(mut self, keys: impl IntoIterator<Item = String>) -> Self {
@@ -109,6 +115,11 @@ impl<'a, T> Step<'a, T> {
     /// Whether it waits for this process's other writers of its stream.
     pub fn takes_turns(&self) -> bool {
         self.writes() && !self.is_out_of_turn
+    }
+
+    /// The stream of an agent, if it waits for the writers of that too.
+    pub fn agent_stream(&self) -> Option<&str> {
+        self.agent_stream.as_deref()
     }
 
     /// The records to read first, by stream and key. It asks for any others that it needs.

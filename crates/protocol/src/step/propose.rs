@@ -104,6 +104,7 @@ pub fn propose(input: Proposing<'_>) -> Step<'_, Taken> {
             input.may_be_granted.then(|| grant::reads(agent.name())).into_iter().flatten(),
         )
         .writing("propose")
+        .also_writing(agent_stream)
 }
 
 fn take(

@@ -60,6 +60,7 @@ impl DeclaredTool {
     }
 
     /// Whether its schema is valid, and refers to no other document.
+    #[doc(hidden)]
     pub fn has_valid_schema(&self) -> bool {
         self.json.is_object() && self.compiled().as_offered().is_some()
     }

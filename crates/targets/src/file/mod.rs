@@ -61,6 +61,7 @@ impl FileTarget {
     }
 
     /// Where the file is.
+    #[doc(hidden)]
     pub fn path(&self) -> &Path {
         &self.path
     }
