@@ -15,7 +15,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    cycle::{Bench, MOST_VALUE, approvers_key},
+    cycle::{Bench, MOST_VALUE, Way, approvers_key},
     median,
 };
 use crate::built::{Profile, succeed};
@@ -49,7 +49,7 @@ async fn receipts(bench: &Bench) -> Result<u64> {
 async fn grow(folder: &Path, wanted: u64) -> Result<Bench> {
     fs::create_dir_all(folder)?;
     let store = SqliteStore::open(folder.join("pawl.db")).await?;
-    let bench = Bench::open(vec![store], folder, SCENARIOS, true).await?;
+    let bench = Bench::open(vec![store], folder, SCENARIOS, Way::SIGNED).await?;
     while let left @ 1.. = wanted.saturating_sub(receipts(&bench).await?) {
         if left > FRESH {
             eprintln!("ageing a store: {left} receipts to go");

@@ -43,6 +43,8 @@ pub(super) fn measure(report: &mut Report) -> Result<()> {
     eprintln!("the pure crates");
     for (family, pairs) in [
         ("matrix", vec![workloads::matrix()?]),
+        ("matrix_receipts", vec![workloads::matrix_with_receipts()?]),
+        ("matrix_memory", vec![workloads::matrix_on_memory()?]),
         ("import", workloads::imports()?),
         ("step", workloads::steps()?),
     ] {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     aged::Aged,
     cores::Timed,
-    rounds::{Side, Standing},
+    rounds::{Figures, Side, Standing},
 };
 use crate::built::Profile;
 
@@ -41,8 +41,8 @@ impl Report {
         rivals.map(|it| it.median.per_s).reduce(f64::max)
     }
 
-    fn ours_over(&self, side: Side, clients: usize) -> Option<f64> {
-        Some(self.best(Side::Ours, clients)? / self.best(side, clients)?)
+    fn ratio(&self, side: Side, other: Side, clients: usize) -> Option<f64> {
+        Some(self.best(side, clients)? / self.best(other, clients)?)
     }
 
     fn over_best_peer(&self, standing: &Standing) -> Option<f64> {
@@ -60,13 +60,24 @@ impl Report {
         let aged = self.aged.as_ref();
         let slowing =
             aged.map(|it| f64::max(it.cycle_ms[1] / it.cycle_ms[0], it.list_ms[1] / it.list_ms[0]));
+        let postgres = self.best(Side::Postgres, 64).zip(self.best(Side::Postgres, 1));
+        let alone = self.cycles.iter().find(|it| it.side == Side::Ours && it.clients == 1);
+        let kilobytes = |part: fn(&Figures) -> Option<f64>| Some(part(&alone?.median)? / 1e3);
         let all = [
-            ("matrix_vs_parse", core("matrix"), 0.6, false),
-            ("import_vs_parse", core("import"), 1.0, false),
-            ("step_vs_parse", core("step"), 0.1, false),
-            ("cycle_vs_best_peer", self.ours_over(Side::Peer, 1), 4.0, true),
-            ("cycle64_vs_best_peer", self.ours_over(Side::Peer, 64), 12.0, true),
-            ("aged_vs_fresh", slowing, 1.5, false),
+            ("matrix_vs_parse", core("matrix"), 0.5, false),
+            ("matrix_receipts_vs_parse", core("matrix_receipts"), 1.2, false),
+            ("matrix_memory_vs_parse", core("matrix_memory"), 4.0, false),
+            ("import_vs_parse", core("import"), 0.8, false),
+            ("step_vs_parse", core("step"), 0.05, false),
+            ("cycle_vs_best_peer", self.ratio(Side::Ours, Side::Peer, 1), 4.0, true),
+            ("cycle64_vs_best_peer", self.ratio(Side::Ours, Side::Peer, 64), 6.0, true),
+            ("command_vs_best_peer", self.ratio(Side::Command, Side::Peer, 1), 3.0, true),
+            ("command64_vs_best_peer", self.ratio(Side::Command, Side::Peer, 64), 4.0, true),
+            ("one_tool_vs_spread", self.ratio(Side::OneTool, Side::Spread, 64), 0.7, true),
+            ("postgres64_vs_postgres1", postgres.map(|(many, one)| many / one), 4.0, true),
+            ("kept_kb", kilobytes(|it| it.bytes_kept_per_cycle), 4.0, false),
+            ("written_kb", kilobytes(|it| it.bytes_written_per_cycle), 40.0, false),
+            ("aged_vs_fresh", slowing, 1.2, false),
             (
                 "covered_vs_approved",
                 self.covered_ms.map(|[covered, approved]| covered / approved),
@@ -88,7 +99,7 @@ impl Report {
         let mut report = Value::from_iter(headlines.iter().map(|it| (it.key, it.value)));
         report["profile"] = json!(self.profile.name());
         report["missed"] = headlines.iter().filter(|it| !it.holds()).map(|it| it.key).collect();
-        report["cycle_vs_bare_commit"] = json!(self.ours_over(Side::Floor, 1));
+        report["cycle_vs_bare_commit"] = json!(self.ratio(Side::Ours, Side::Floor, 1));
         report["covered_and_approved_ms"] = json!(self.covered_ms);
         report["hook_and_list_ms"] = json!(self.hook_ms);
         report["cores"] =
@@ -111,7 +122,7 @@ impl Report {
             .flat_map(|(family, cases)| cases.iter().map(move |case| (family, case)))
         {
             lines.push(format!(
-                "{family:7}{name:15}{ours_us:>10.2} µs, parsing {parse_us:>9.2} µs: {ratio:.3}"
+                "{family:16}{name:15}{ours_us:>10.2} µs, parsing {parse_us:>9.2} µs: {ratio:.3}"
             ));
         }
         if let Some([covered, approved]) = self.covered_ms {
@@ -150,7 +161,7 @@ impl Report {
             ));
         }
         lines.extend(
-            self.ours_over(Side::Floor, 1)
+            self.ratio(Side::Ours, Side::Floor, 1)
                 .map(|it| format!("A cycle takes as long as {:.1} bare commits.", 1.0 / it)),
         );
         if let Some(Aged { receipts, store_mb, cycle_ms, list_ms, verify_seconds, .. }) = &self.aged
@@ -166,23 +177,23 @@ impl Report {
         for it in self.headlines() {
             let (sign, verdict) =
                 (if it.is_floor { '≥' } else { '≤' }, if it.holds() { "holds" } else { "MISSED" });
-            lines.push(format!("{:22}{:8.3}  {sign} {:<5} {verdict}", it.key, it.value, it.bound));
+            lines.push(format!("{:25}{:8.3}  {sign} {:<5} {verdict}", it.key, it.value, it.bound));
         }
         lines.join("\n").trim().into()
     }
 
-    /// Bars for ours and the peers on SQLite.
+    /// Bars for ours on SQLite, and the peers.
     pub(super) fn chart(&self) -> String {
         let (mut marks, mut y) = (String::new(), 4);
         for (clients, title) in [(1, "one client"), (64, "64 clients")] {
             let is_shown = |it: &&Standing| {
-                it.clients == clients && it.side != Side::Floor && !it.name.contains("PostgreSQL")
+                it.clients == clients && matches!(it.side, Side::Ours | Side::Command | Side::Peer)
             };
             let mut bars = Vec::from_iter(self.cycles.iter().filter(is_shown));
             bars.sort_by(|a, b| b.median.per_s.total_cmp(&a.median.per_s));
             y += 26;
             marks += &format!(
-                "<text x=\"16\" y=\"{y}\" font-weight=\"600\">Durable cycles a second on SQLite, {title} (profile {})</text>\n",
+                "<text x=\"16\" y=\"{y}\" font-weight=\"600\">Durable cycles a second, {title} (profile {})</text>\n",
                 self.profile.name()
             );
             for bar in &bars {

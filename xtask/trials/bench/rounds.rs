@@ -9,15 +9,23 @@ use tokio::runtime::Runtime;
 use xtask::postgres::Server;
 
 use super::{
-    cycle::{Bench, Run},
+    cycle::{Asking, Bench, Run, Way},
     median, quantile,
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Side {
-    /// What the targets are about: SQLite, with asserted approvers.
+    /// On SQLite, with asserted approvers as the peers have.
     Ours,
+    /// The same, as the `pawl` command works.
+    Command,
+    /// Calls, each client as an agent with a tool of its own.
+    Spread,
+    /// Calls, all clients as one agent on one tool.
+    OneTool,
+    /// One gate on PostgreSQL.
+    Postgres,
     OursOtherwise,
     Peer,
     /// One-row commits, not cycles.
@@ -139,17 +147,10 @@ fn busy_ms() -> Option<f64> {
     ticks.map(|it| Some(it.parse::<f64>().ok()? * 10.0)).sum()
 }
 
-#[derive(Clone, Copy)]
-struct Way {
-    signed: bool,
-    claims_apart: bool,
-}
-
 async fn sqlite_turn(folder: &Path, clients: usize, each: usize, way: Way) -> Result<Figures> {
     let (path, cycles) = (folder.join("pawl.db"), (clients * each) as f64);
     let store = SqliteStore::open(&path).await?;
-    let mut bench = Bench::open(vec![store.clone()], folder, clients, way.signed).await?;
-    bench.claims_apart = way.claims_apart;
+    let bench = Bench::open(vec![store.clone()], folder, clients, way).await?;
     let (syncs, written, busy) = (store.synced_commits(), bytes_written(), busy_ms());
     let mut figures = Figures::from(bench.run(clients, each).await?);
     figures.cpu_ms_per_cycle = busy_ms().zip(busy).map(|(now, then)| (now - then) / cycles);
@@ -174,20 +175,22 @@ fn bare_commits(folder: &Path) -> Result<Figures> {
 }
 
 pub(super) fn on_sqlite(runtime: &Runtime) -> Vec<Contender<'_>> {
+    let contender = |(name, side, way, clients): (_, _, Way, usize)| {
+        let each = if clients == 1 { 2_000 } else { 100 };
+        let turn = move |folder: &Path| runtime.block_on(sqlite_turn(folder, clients, each, way));
+        Contender::new(name, side, clients, turn)
+    };
+    let calling = |asking| Way { asking, ..Way::PLAIN };
     let mut field = vec![Contender::new("Bare commits", Side::Floor, 1, bare_commits)];
-    for (clients, each) in [(1, 2_000), (64, 100)] {
-        for (name, side, signed, claims_apart) in [
-            ("Pawl", Side::Ours, false, false),
-            ("Pawl, signed", Side::OursOtherwise, true, false),
-            ("Pawl, claim apart", Side::OursOtherwise, false, true),
-            ("Pawl, signed, claim apart", Side::OursOtherwise, true, true),
-        ] {
-            let way = Way { signed, claims_apart };
-            let turn =
-                move |folder: &Path| runtime.block_on(sqlite_turn(folder, clients, each, way));
-            field.push(Contender::new(name, side, clients, turn));
-        }
-    }
+    let ours = [
+        ("Pawl", Side::Ours, Way::PLAIN, 1),
+        ("Pawl, as the command", Side::Command, Way::COMMAND, 1),
+        ("Pawl", Side::Ours, Way::PLAIN, 64),
+        ("Pawl, as the command", Side::Command, Way::COMMAND, 64),
+        ("Pawl, a tool each", Side::Spread, calling(Asking::OwnTool), 64),
+        ("Pawl, one agent on one tool", Side::OneTool, calling(Asking::OneTool), 64),
+    ];
+    field.extend(ours.map(contender));
     field
 }
 
@@ -196,14 +199,15 @@ pub(super) fn on_postgres(runtime: &Runtime) -> Result<Vec<Contender<'_>>> {
     let server = Server::shared()?;
     let contender = |(name, gates, clients, each): (_, usize, _, _)| {
         let server = server.clone();
-        Contender::new(name, Side::OursOtherwise, clients, move |folder| {
+        let side = if gates == 1 { Side::Postgres } else { Side::OursOtherwise };
+        Contender::new(name, side, clients, move |folder| {
             let url = server.fresh_database()?;
             runtime.block_on(async {
                 let mut stores = Vec::new();
                 for _ in 0..gates {
                     stores.push(PostgresStore::connect(&url).await?);
                 }
-                Ok(Bench::open(stores, folder, clients, false)
+                Ok(Bench::open(stores, folder, clients, Way::PLAIN)
                     .await?
                     .run(clients, each)
                     .await?
@@ -212,7 +216,7 @@ pub(super) fn on_postgres(runtime: &Runtime) -> Result<Vec<Contender<'_>>> {
         })
     };
     let one = "Pawl on PostgreSQL, 1 gate";
-    Ok([(one, 1, 1, 300), (one, 1, 64, 20), ("Pawl on PostgreSQL, 3 gates", 3, 64, 20)]
+    Ok([(one, 1, 1, 600), (one, 1, 64, 40), ("Pawl on PostgreSQL, 3 gates", 3, 64, 40)]
         .map(contender)
         .into())
 }
