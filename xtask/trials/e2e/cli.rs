@@ -15,16 +15,19 @@ fn tests(filter: &str) -> Command {
 
 pub(super) fn suite(run: &mut Run) -> Result<()> {
     let database = run.server.fresh_database()?;
-    let released = run.server.fresh_database()?;
-    run.command(
-        "the first release's dump restores",
-        psql(&released)?.args(["--file", "fixtures/gate/format-1-postgres/pawl.sql"]),
-    );
+    let mut ignored = tests("--ignored");
+    for (fixture, variable) in [
+        ("format-1-postgres", "PAWL_TEST_FORMAT_1_URL"),
+        ("features-postgres", "PAWL_TEST_FEATURES_URL"),
+    ] {
+        let url = run.server.fresh_database()?;
+        let dump = format!("fixtures/gate/{fixture}/pawl.sql");
+        run.command(&format!("{dump} restores"), psql(&url)?.args(["--file", &dump]));
+        ignored.env(variable, url);
+    }
     run.command(
         "the command's tests that need PostgreSQL or other programs",
-        tests("--ignored")
-            .env("PAWL_TEST_DATABASE_URL", database)
-            .env("PAWL_TEST_FORMAT_1_URL", released),
+        ignored.env("PAWL_TEST_DATABASE_URL", database),
     );
     Ok(())
 }

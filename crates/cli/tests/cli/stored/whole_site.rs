@@ -11,10 +11,16 @@ fn a_site_on_sqlite_keeps_its_policy_and_finishes_its_work() {
 }
 
 #[test]
+fn so_it_does_after_a_migration() {
+    take_over(migrated("format-1-site"));
+}
+
+#[test]
 #[ignore = "needs PostgreSQL, with the fixture's dump restored; run by cargo xtask e2e"]
 fn a_site_on_postgresql_keeps_its_policy_and_finishes_its_work() {
     let mut site = restored("format-1-postgres");
     site.env.push(("DATABASE_URL", std::env::var("PAWL_TEST_FORMAT_1_URL").unwrap()));
+    assert_eq!(site.expect(0, &["migrate"])["migrated"], false);
     take_over(site);
 }
 

@@ -1,5 +1,6 @@
-//! What the first release stored must open, whole, in every later one. Never regenerate a fixture.
+//! What a release stored must open, whole, in every later one. Never regenerate a fixture.
 
+mod every_feature;
 mod passkey;
 mod whole_site;
 
@@ -37,6 +38,14 @@ fn restored(fixture: &str) -> Site {
     site
 }
 
+/// The same, after `pawl migrate`.
+fn migrated(fixture: &str) -> Site {
+    let site = restored(fixture);
+    site.plain(&["migrate"], "").says(0, &["rows are packed", "has format 2 now"]);
+    assert_eq!(site.expect(0, &["migrate"])["migrated"], false);
+    site
+}
+
 fn requests(site: &Site) -> Vec<Value> {
     serde_json::from_value(site.expect(0, &["list"])).unwrap()
 }
@@ -59,13 +68,27 @@ fn json_lines(site: &Site, file: &str) -> Vec<Value> {
 
 #[test]
 fn the_export_verifies_and_the_store_gives_the_same_rows() {
-    let report = verify_against_the_export(&restored("format-1"));
-    assert_eq!((&report["requests"], &report["attested_votes"]), (&json!(18), &json!(1)));
+    for site in [restored("format-1"), migrated("format-1")] {
+        let report = verify_against_the_export(&site);
+        assert_eq!((&report["requests"], &report["attested_votes"]), (&json!(18), &json!(1)));
+    }
 }
 
 #[test]
 fn the_store_opens_under_its_policy_and_its_work_is_finished() {
+    finish_the_work(restored("format-1"));
+    finish_the_work(migrated("format-1"));
+}
+
+#[test]
+fn a_store_that_is_served_is_not_migrated() {
     let site = restored("format-1");
+    let _server = Http::serve(&site);
+    site.plain(&["migrate"], "").says(4, &["is in use"]);
+    site.expect(0, &["verify", "--checkpoint", "evidence.jsonl"]);
+}
+
+fn finish_the_work(site: Site) {
     assert_eq!(site.expect(0, &["apply-policy", "--dry-run"])["changed"], false);
     // The effect in flight is looked for, and the one that a passkey approved is sent.
     let worked = site.expect(0, &["run"]);
