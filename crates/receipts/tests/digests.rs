@@ -136,6 +136,7 @@ proptest! {
     #[test]
     fn a_value_and_its_atom_have_the_digest_of_that_form(document in document()) {
         let digest = Digest::of_bytes(&serde_json_canonicalizer::to_vec(&document).unwrap());
+        let document = serde_json::to_value(document).unwrap();
         prop_assert_eq!(Digest::of_json(&document), digest);
         prop_assert_eq!(Digest::of_atom(atom(&document)), digest);
         prop_assert_eq!(Digest::of_json(&atom(&document).into()), digest);

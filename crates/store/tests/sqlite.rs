@@ -10,10 +10,7 @@ use std::{
     time::Duration,
 };
 
-use pawl_store::{
-    Commit, CommitError, Due, ErrorKind, LogEntry, Read, Record, Scan, SqliteStore, Store,
-    StreamInfo,
-};
+use pawl_store::{Commit, CommitError, ErrorKind, Read, SqliteStore, Store, StreamInfo};
 use rusqlite::{Connection, config::DbConfig};
 use tempfile::TempDir;
 
@@ -188,14 +185,25 @@ async fn a_store_upgraded_while_open_takes_no_more_commits() {
 #[tokio::test]
 async fn erased_values_leave_no_bytes_in_a_closed_store() {
     let (folder, path) = place();
-    let lingers =
-        || files(&folder).iter().any(|(_, bytes)| bytes.windows(6).any(|word| word == b"sesame"));
+    // Packing cannot shrink it, so it lies as it is, on pages of its own.
+    let mut state = 1_u64;
+    let large = Vec::from_iter((0..50_000).map(|_| {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        state.to_be_bytes()[0]
+    }));
+    let holds = |piece: &[u8]| {
+        files(&folder).iter().any(|(_, bytes)| bytes.windows(piece.len()).any(|it| it == piece))
+    };
+    let lingers = || {
+        let of_large = large.chunks(2_500).any(|chunk| holds(&chunk[..12]));
+        [holds(b"sesame"), of_large]
+    };
     let (mut write, mut erase) = (Commit::new(), Commit::new());
-    write.write("a", 0).put("small", "sesame".repeat(9)).put("large", "sesame".repeat(9000));
+    write.write("a", 0).put("small", "sesame".repeat(9)).put("large", &large[..]);
     erase.write("a", 1).put("small", "").delete("large");
     for (commit, expected) in [(write, true), (erase, false)] {
         SqliteStore::open(&path).await.unwrap().commit(&commit).await.unwrap();
-        assert_eq!(lingers(), expected);
+        assert_eq!(lingers(), [expected; 2]);
     }
 }
 

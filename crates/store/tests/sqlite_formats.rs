@@ -232,22 +232,3 @@ async fn a_packed_value_that_is_damaged_or_too_large_is_an_error() {
         assert_eq!(store.log("words", 0, 9).await.unwrap_err().kind(), ErrorKind::Corrupt);
     }
 }
-// TEMP
-#[tokio::test]
-#[ignore]
-async fn make() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/store/format-2.db");
-    let store = SqliteStore::open(&path).await.unwrap();
-    let [first, second, mut late] = first_commits();
-    store.commit(&first).await.unwrap();
-    store.commit(&second).await.unwrap();
-    assert!(store.commit(late.deadline(0)).await.is_err());
-    add_values(&store, "values", &values()).await;
-    let text = include_bytes!("../src/sqlite/dictionary.txt");
-    let mut commit = Commit::new();
-    let write = commit.write("words", 0).append(&text[..]);
-    for (i, piece) in text.chunks(200).enumerate() {
-        write.put(format!("{i:02}"), piece);
-    }
-    store.commit(&commit).await.unwrap();
-}
