@@ -45,11 +45,17 @@ struct State {
 
 /// A state with its stored form. Most operations leave the engine's part as it is, and most find
 /// the state that the last one wrote, so neither is translated again.
-#[derive(Debug)]
 struct Written {
     state: State,
     engine: Vec<u8>,
     bytes: Vec<u8>,
+}
+
+/// It holds the instance's values, which belong in no log.
+impl std::fmt::Debug for Written {
+    fn fmt(&self, to: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        to.debug_struct("Written").finish_non_exhaustive()
+    }
 }
 
 impl Written {

@@ -27,6 +27,7 @@ use super::{
     locks::{StreamLocks, Turn, Turns},
     memory::Memory,
     meter::Meter,
+    outliving::Outliving,
     policy::Policy,
     reading::{self, Reading},
     reload::{BRIEFLY, HeldPolicy, PATIENTLY},
@@ -34,6 +35,10 @@ use super::{
     setup::Setup,
 };
 use crate::{error::Error, stored::try_commit};
+
+/// Shared commits follow each other with no gap, so a step that goes alone could lose to them for
+/// ever, on a stream such as a budget's. Once it has lost this often, they wait for it.
+const PATIENCE: usize = 2;
 
 /// Gives a refusal back as the function's answer.
 macro_rules! or_refuse {
@@ -191,8 +196,11 @@ impl Driver {
         let mut step = plan(&policy);
         let turns = Turns::new(&self.shared.locks, step.subject().to_string(), step.agent_stream());
         let mut read = reading::with(Read::new(), step.reads(self.detail));
-        let (mut turn, mut fetched) = (None, None);
-        if step.takes_turns() {
+        let (mut turn, mut fetched, mut losses) = (None, None, 0);
+        if step.takes_turns() && turns.stream() == GATE {
+            // No group writes this stream, and all rely on it. So a freeze overtakes those that wait.
+            turn = Some(turns.take().await);
+        } else if step.takes_turns() {
             match self.try_shared(&step, &policy, &mut read, &turns).await? {
                 Tried::Applied(answer) => return Ok(Ok((answer, policy))),
                 Tried::Unwritten(reading) => fetched = reading,
@@ -200,6 +208,10 @@ impl Driver {
             }
         }
         loop {
+            let _pause = match turn.is_some() && losses >= PATIENCE {
+                true => Some(self.shared.groups.pause().await),
+                false => None,
+            };
             let reading = match fetched.take() {
                 Some(reading) => reading,
                 None => self.read(read).await?,
@@ -220,7 +232,10 @@ impl Driver {
                 }
                 Ok(decision) => match self.apply(decision, &reading, &active, &turns).await? {
                     Some(answer) => return Ok(Ok((answer, policy))),
-                    None => reading.read,
+                    None => {
+                        losses += 1;
+                        reading.read
+                    }
                 },
                 Err(Halt::Need(records)) => reading::with(reading.read, records),
                 Err(Halt::Refused(refusal)) => {
@@ -256,15 +271,37 @@ impl Driver {
             return Ok(None);
         }
         let commit = reading::fill(self.setup().commit(), writes, |it| reading.view.revision(it));
-        let began = Instant::now();
-        let is_applied = try_commit(self.store(), &commit).await;
-        self.shared.meter.time_commit(began.elapsed());
-        if !is_applied? {
-            return Ok(None);
-        }
-        self.shared.groups.note(&commit);
-        self.carry_out(commands, memory.as_ref(), turns);
-        Ok(answer)
+        let shared = self.shared.clone();
+        let commit = async move {
+            let began = Instant::now();
+            let is_applied = try_commit(&*shared.store, &commit).await;
+            shared.meter.time_commit(began.elapsed());
+            if matches!(is_applied, Ok(true)) {
+                shared.groups.note(&commit);
+            }
+            is_applied
+        };
+        let is_applied = self.see_through(commit, commands, memory, turns).await?;
+        Ok(answer.filter(|_| is_applied))
+    }
+
+    /// Waits for a step's commit, and carries out its commands if that is applied. A caller who stops
+    /// waiting stops neither, or a request could be stored of which nobody is told.
+    pub(super) fn see_through(
+        &self,
+        commit: impl Future<Output = Result<bool, Error>> + Send + 'static,
+        commands: Vec<Command>,
+        memory: Option<Memory>,
+        turns: &Turns,
+    ) -> Outliving<Result<bool, Error>> {
+        let (driver, turns) = (self.clone(), turns.clone());
+        Outliving::new(|_| async move {
+            let is_applied = commit.await?;
+            if is_applied {
+                driver.carry_out(commands, memory.as_ref(), &turns);
+            }
+            Ok(is_applied)
+        })
     }
 
     /// This machine's memory, if it has one and one of `commands` is for it.
@@ -274,7 +311,7 @@ impl Driver {
     }
 
     /// Does what follows from a step, now that it is stored.
-    pub(super) fn carry_out(&self, commands: Vec<Command>, memory: Option<&Memory>, turns: &Turns) {
+    fn carry_out(&self, commands: Vec<Command>, memory: Option<&Memory>, turns: &Turns) {
         for command in commands {
             match command {
                 Command::Announce(moved) => {

@@ -14,12 +14,16 @@ use futures_util::{
 };
 use pawl_protocol::writes::Writes;
 use pawl_store::{Commit, CommitError, Read, Store};
-use tokio::time::Instant;
+use tokio::{
+    sync::{RwLock, RwLockReadGuard, RwLockWriteGuard},
+    time::Instant,
+};
 
 use super::{
     layers::{Basis, Guess, LIFE, Layer},
     locks::lock,
     meter::Meter,
+    outliving::Outliving,
     reading::{self, Reading},
     setup::Setup,
 };
@@ -33,7 +37,8 @@ const KEPT: usize = 6;
 
 type Sending = BoxFuture<'static, Result<(), CommitError>>;
 
-/// Whoever awaits a group's outcome does the sending. A group that nobody awaits is dropped.
+/// Whoever awaits a group's outcome does the sending, and may be the only one to be woken for
+/// it. So each must wait to the end, in [`Outliving`] work.
 pub(super) type Outcome = Shared<Sending>;
 
 struct Group {
@@ -89,13 +94,26 @@ impl State {
 
 pub(super) struct Groups {
     state: Arc<Mutex<State>>,
+    door: RwLock<()>,
     store: Arc<dyn Store>,
     meter: Arc<Meter>,
 }
 
 impl Groups {
     pub(super) fn new(store: Arc<dyn Store>, meter: Arc<Meter>) -> Self {
-        Self { state: Arc::default(), store, meter }
+        Self { state: Arc::default(), door: RwLock::default(), store, meter }
+    }
+
+    /// Lets a step that has its turn join a group, until this is dropped.
+    pub(super) async fn admit(&self) -> RwLockReadGuard<'_, ()> {
+        self.door.read().await
+    }
+
+    /// Waits until there is no group, and lets none gather until this is dropped.
+    pub(super) async fn pause(&self) -> RwLockWriteGuard<'_, ()> {
+        let closed = self.door.write().await;
+        self.drain().await;
+        closed
     }
 
     /// The streams of `read` as this process's commits leave them, if those and `reading` tell.
@@ -176,7 +194,7 @@ impl Groups {
     pub(super) async fn drain(&self) {
         let outcomes = || lock(&self.state).waiting.iter().rev().find_map(upgrade);
         if let Some(last) = outcomes() {
-            drop(last.await);
+            drop(Outliving::new(|_| last).await);
         }
     }
 

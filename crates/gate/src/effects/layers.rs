@@ -180,7 +180,8 @@ impl<'r> Guess<'r> {
     /// moves that on, so that a chain's times keep their order. A clock that jumps does not.
     pub(super) fn time(&self, asked_ms: i64) -> i64 {
         let soon = asked_ms..asked_ms.saturating_add(LIFE.as_millis() as i64);
-        let written = self.stacks.values().filter_map(|stack| stack.parts.first()?.written_ms);
+        let parts = self.stacks.values().flat_map(|stack| &stack.parts);
+        let written = parts.filter_map(|part| part.written_ms);
         written.filter(|ms| soon.contains(ms)).max().unwrap_or(asked_ms)
     }
 

@@ -34,6 +34,7 @@ impl StreamLocks {
 }
 
 /// The locks of the streams that one step means to write.
+#[derive(Clone)]
 pub(super) struct Turns {
     stream: String,
     subject: Arc<StreamLock>,

@@ -27,6 +27,8 @@ use crate::{
 pub(super) struct Presence {
     driver: Driver,
     state: Mutex<State>,
+    /// Of proposals that come together, the first speaks for all.
+    arriving: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -50,7 +52,7 @@ impl Drop for Attendance<'_> {
 
 impl Presence {
     pub(super) fn new(driver: Driver) -> Self {
-        Self { driver, state: Mutex::default() }
+        Self { driver, state: Mutex::default(), arriving: Default::default() }
     }
 
     pub(super) fn attend(&self) -> Attendance<'_> {
@@ -69,13 +71,18 @@ impl Presence {
 
     /// Comes before the proposal, since a standing approval makes its call due at once.
     pub(super) async fn arrive(&self, subject: &Subject) -> Result<(), Error> {
-        let is_due = {
-            let mut state = lock(&self.state);
-            state.subjects.insert(subject.clone());
-            let is_recent = |at: Instant| at.elapsed() < self.life() / 3;
-            state.dispatchers > 0 && !state.announced.is_some_and(is_recent)
-        };
-        if is_due { self.announce_life(self.life()).await } else { Ok(()) }
+        lock(&self.state).subjects.insert(subject.clone());
+        if !self.is_due() {
+            return Ok(());
+        }
+        let _first = self.arriving.lock().await;
+        if self.is_due() { self.announce_life(self.life()).await } else { Ok(()) }
+    }
+
+    fn is_due(&self) -> bool {
+        let state = lock(&self.state);
+        let is_recent = |at: Instant| at.elapsed() < self.life() / 3;
+        state.dispatchers > 0 && !state.announced.is_some_and(is_recent)
     }
 
     pub(super) fn stay_for(&self, request: &Request) {

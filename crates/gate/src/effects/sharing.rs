@@ -3,6 +3,8 @@
 //! It holds its streams only while it is decided, and not while the store syncs. So one agent on
 //! one tool needs no more syncs than many agents on their own.
 
+use std::time::Duration;
+
 use pawl_protocol::{
     fault::Halt,
     format::keys::GATE,
@@ -28,9 +30,21 @@ const ATTEMPTS: usize = 6;
 
 /// The store's time and, unless this process's own commits tell all that the step reads, its records.
 struct Fetched {
-    at: Instant,
+    /// The time is no older than this. With an old time, a newer record would look like a clock set back.
+    asked: Instant,
+    took: Duration,
     now_ms: i64,
     reading: Option<Reading>,
+}
+
+impl Fetched {
+    fn since(asked: Instant, now_ms: i64, reading: Option<Reading>) -> Self {
+        Self { asked, took: asked.elapsed(), now_ms, reading }
+    }
+
+    fn is_large_or_slow(&self) -> bool {
+        self.took >= LIFE || self.reading.as_ref().is_some_and(|it| it.bytes() > MAX_BYTES)
+    }
 }
 
 impl Driver {
@@ -44,18 +58,17 @@ impl Driver {
     ) -> Result<Tried<T>, Error> {
         let groups = &self.shared.groups;
         let mut fetched = match groups.guess(read, None).is_some() {
-            true => {
-                Fetched { now_ms: self.store().now().await?, at: Instant::now(), reading: None }
-            }
+            true => self.fetch_time().await?,
             false => self.fetch(read).await?,
         };
         let turn = turns.take().await;
+        let admission = groups.admit().await;
         for _ in 0..ATTEMPTS {
-            if fetched.reading.as_ref().is_some_and(|reading| reading.bytes() > MAX_BYTES) {
+            if fetched.is_large_or_slow() {
                 break;
             }
             let guess = groups.guess(read, fetched.reading.as_ref());
-            let Some(guess) = guess.filter(|_| fetched.at.elapsed() < LIFE) else {
+            let Some(guess) = guess.filter(|_| fetched.asked.elapsed() < LIFE) else {
                 fetched = self.fetch(read).await?;
                 continue;
             };
@@ -73,12 +86,12 @@ impl Driver {
                     }
                     let checked = memory.as_ref().map(|_| stream);
                     if let Some(outcome) = groups.join(self.setup(), basis, writes, checked) {
-                        drop((turn, fetched));
-                        if !is_applied(outcome.await)? {
-                            return Ok(Tried::Alone);
-                        }
-                        self.carry_out(commands, memory.as_ref(), turns);
-                        return Ok(Tried::Applied(answer));
+                        drop((admission, turn, fetched));
+                        let commit = async move { is_applied(outcome.await) };
+                        return match self.see_through(commit, commands, memory, turns).await? {
+                            true => Ok(Tried::Applied(answer)),
+                            false => Ok(Tried::Alone),
+                        };
                     }
                 }
                 Ok(decision) if !decision.writes.streams.is_empty() => break,
@@ -92,8 +105,14 @@ impl Driver {
     }
 
     async fn fetch(&self, read: &Read) -> Result<Fetched, Error> {
+        let asked = Instant::now();
         let reading = self.read(read.clone()).await?;
-        Ok(Fetched { at: Instant::now(), now_ms: reading.view.now(), reading: Some(reading) })
+        Ok(Fetched::since(asked, reading.view.now(), Some(reading)))
+    }
+
+    async fn fetch_time(&self) -> Result<Fetched, Error> {
+        let asked = Instant::now();
+        Ok(Fetched::since(asked, self.store().now().await?, None))
     }
 }
 

@@ -9,19 +9,27 @@ use pawl_store::{
     Commit, CommitError, Due, ErrorKind, LogEntry, MemoryStore, Read, Record, Scan, Store,
     StoreError, StreamInfo, View,
 };
-use tokio::{sync::oneshot, task::JoinHandle, time::sleep};
+use tokio::{
+    sync::oneshot,
+    task::JoinHandle,
+    time::{Instant, sleep, timeout},
+};
 
 use crate::rig::*;
 
 /// What the held commit comes to: `None` lets it through.
 type Verdict = Option<CommitError>;
 
-/// A store that counts commits, and can hold the next one up.
+/// A store that counts commits, and can hold the next commit or read up.
 #[derive(Debug, Default)]
 struct Slow {
     store: MemoryStore,
     commits: AtomicUsize,
     hold: Mutex<Option<oneshot::Receiver<Verdict>>>,
+    /// How late the next read's answer is.
+    lateness: Mutex<Option<Duration>>,
+    /// How long each commit takes.
+    sync: Mutex<Option<Duration>>,
 }
 
 #[async_trait]
@@ -34,11 +42,19 @@ impl Store for Slow {
         {
             return Err(error);
         }
+        let sync = *self.sync.lock().unwrap();
+        if let Some(sync) = sync {
+            sleep(sync).await;
+        }
         self.store.commit(commit).await
     }
 
     async fn read(&self, read: &Read) -> Result<View, StoreError> {
-        self.store.read(read).await
+        let (view, lateness) = (self.store.read(read).await, self.lateness.lock().unwrap().take());
+        if let Some(lateness) = lateness {
+            sleep(lateness).await;
+        }
+        view
     }
 
     async fn records(&self, scan: &Scan) -> Result<Vec<Record>, StoreError> {
@@ -79,13 +95,21 @@ struct Crowd {
     /// Another process, whose commits are neither counted nor held.
     peer: Desk,
     store: Arc<Slow>,
+    notified: Arc<AtomicUsize>,
 }
 
 impl Crowd {
     async fn with(plan: Plan) -> Self {
-        let store = Arc::<Slow>::default();
-        let desk = Desk::open(plan.gate(store.clone())).await;
-        Self { desk, peer: Desk::open(plan.gate(store.store.clone())).await, store }
+        let began = Instant::now();
+        let clock = move || 1_800_000_000_000 + began.elapsed().as_millis() as i64;
+        let store = Arc::new(Slow { store: MemoryStore::with_clock(clock), ..Slow::default() });
+        let notified = Arc::<AtomicUsize>::default();
+        let count = notified.clone();
+        let notify = move |_: &Request, _: &Policy| {
+            count.fetch_add(1, SeqCst);
+        };
+        let desk = Desk::open(plan.gate(store.clone()).on_attention(notify)).await;
+        Self { desk, peer: Desk::open(plan.gate(store.store.clone())).await, store, notified }
     }
 
     fn hold(&self) -> oneshot::Sender<Verdict> {
@@ -184,7 +208,7 @@ async fn a_request_is_not_merged_into_one_that_is_never_stored() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_caller_that_stops_waiting_holds_nobody_up() {
+async fn a_caller_that_stops_waiting_holds_nobody_up_and_approvers_are_still_told() {
     let crowd = Crowd::with(Plan::default()).await;
     let release = crowd.hold();
     let (first, later) = (crowd.ask([0]).await, crowd.ask(1..4).await);
@@ -193,13 +217,7 @@ async fn a_caller_that_stops_waiting_holds_nobody_up() {
     release.send(None).unwrap();
     all_pending(later).await;
     crowd.holds(4).await;
-
-    // With nobody behind it, the commit is given up.
-    let _never = crowd.hold();
-    crowd.ask([4]).await[0].abort();
-    sleep(Duration::from_millis(1)).await;
-    all_pending(crowd.ask([5]).await).await;
-    crowd.holds(5).await;
+    assert_eq!(crowd.notified.load(SeqCst), 4);
 }
 
 #[tokio::test(start_paused = true)]
@@ -235,4 +253,60 @@ async fn a_freeze_by_another_process_stops_every_claim_that_waits_for_its_commit
         assert_eq!(answer.granted().status, Status::Approved);
     }
     assert!(plan.payments.writes().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_freeze_does_not_wait_for_a_commit_that_has_stalled_and_stops_its_claim() {
+    let plan = Plan::default();
+    let crowd = Crowd::with(plan.clone()).await;
+    let (desk, request) = (crowd.desk.clone(), crowd.desk.approved(refund(0)).await);
+    let release = crowd.hold();
+    let sending = tokio::spawn(async move { desk.dispatch(&request.id).await });
+    sleep(Duration::from_millis(1)).await;
+    timeout(MINUTE, crowd.desk.freeze_as("ann")).await.unwrap();
+    release.send(None).unwrap();
+    assert_eq!(sending.await.unwrap().granted().status, Status::Approved);
+    assert!(plan.payments.writes().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_answer_of_the_store_does_not_look_like_a_clock_set_back() {
+    let crowd =
+        Crowd::with(Plan { limits: Limits::default().per_minute(3), ..Plan::default() }).await;
+    all_pending(crowd.ask(0..3).await).await;
+    sleep(Duration::from_secs(1)).await;
+    *crowd.store.lateness.lock().unwrap() = Some(Duration::from_millis(20_100));
+    let late = crowd.ask([3]).await;
+    sleep(Duration::from_secs(20)).await;
+    all_pending(crowd.ask([4]).await).await;
+    assert_eq!(answers(late).await.remove(0).refused(), "RATE_LIMITED");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_large_step_is_not_starved_by_another_tool_of_its_budget() {
+    let plan = Plan::default().quorum(0);
+    let crowd = Crowd::with(plan.clone()).await;
+    let policy = (plan.builder().tool(Tool::new("credit", Risk::High, plan.payments.clone())))
+        .budget(Budget::new("both", ["refund", "credit"], 1e9, MINUTE))
+        .limits(Limits::default().per_minute(100_000).open_requests(1_000));
+    crowd.desk.apply_policy(policy.build().unwrap()).await.granted();
+    *crowd.store.sync.lock().unwrap() = Some(Duration::from_millis(5));
+    let keep_busy = |first: i64| {
+        let desk = crowd.desk.clone();
+        tokio::spawn(async move {
+            for order in first..first + 100 {
+                desk.propose(
+                    &Agent::new("busy"),
+                    &Intent::call("credit", json!({ "order": order })),
+                )
+                .await
+                .granted();
+            }
+        })
+    };
+    let busy = [0, 100, 200].map(keep_busy);
+    sleep(Duration::from_millis(12)).await;
+    let large = Intent::call("refund", json!({ "note": "x".repeat(100_000) }));
+    assert_eq!(crowd.desk.ask(large).await.status, Status::Approved);
+    assert!(!busy.iter().any(JoinHandle::is_finished));
 }

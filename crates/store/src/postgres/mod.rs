@@ -66,6 +66,8 @@ const OCCUPIED: &str = "
     )
     SELECT queue, due <= (SELECT pawl.now()) FROM heads LIMIT $1";
 const LEASE: &str = "CALL pawl.lease($1, $2, $3, $4, NULL, NULL, NULL)";
+/// How long a caller waits for another's query of the time, whose connection may have gone silent.
+const CLOCK_PATIENCE: Duration = Duration::from_millis(100);
 
 /// A durable store in a PostgreSQL database, which many processes on many machines may share.
 ///
@@ -107,6 +109,10 @@ impl PostgresStore {
         let rows = self.link.query(OCCUPIED, &[number(&signed(limit))]).await?;
         let parse = |row| Ok(Occupied { queue: column(&row, 0)?, is_due: column(&row, 1)? });
         rows.into_iter().map(parse).collect()
+    }
+
+    async fn ask_the_time(&self) -> Result<i64, StoreError> {
+        column(&only(self.link.query("SELECT pawl.now()", &[]).await?)?, 0)
     }
 }
 
@@ -236,14 +242,14 @@ impl Store for PostgresStore {
     /// Callers share a query, as long as it is sent after they asked.
     async fn now(&self) -> Result<i64, StoreError> {
         let since = Instant::now();
-        let mut last = self.clock.lock().await;
+        let Ok(mut last) = tokio::time::timeout(CLOCK_PATIENCE, self.clock.lock()).await else {
+            return self.ask_the_time().await;
+        };
         if let Some((_, now)) = last.as_ref().filter(|(sent, _)| *sent > since) {
             return now.clone();
         }
         let sent = Instant::now();
-        let rows = self.link.query("SELECT pawl.now()", &[]).await;
-        let now = rows.map_err(StoreError::from).and_then(|rows| column(&only(rows)?, 0));
-        last.insert((sent, now)).1.clone()
+        last.insert((sent, self.ask_the_time().await)).1.clone()
     }
 }
 
