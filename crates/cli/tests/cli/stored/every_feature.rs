@@ -44,7 +44,12 @@ fn take_over(site: Site) {
     let claimed: Value = serde_json::from_str(&claimed).unwrap();
     assert_eq!(claimed["arguments"], json!({ "version": "2" }));
 
-    let again = json!({ "order": "A1", "amount": 20, "request_id": "first-refund" });
+    let again = json!({
+        "order": "A1",
+        "amount": 20,
+        "rationale": "It is needed.",
+        "request_id": "first-refund",
+    });
     assert_eq!(agent.ok("refund", again)["status"], "done");
     assert_eq!(json_lines(&site, "refunds.log").len(), 3);
     site.expect(0, &["verify", "--checkpoint", "evidence.jsonl"]);
