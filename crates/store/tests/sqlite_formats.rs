@@ -232,3 +232,14 @@ async fn a_packed_value_that_is_damaged_or_too_large_is_an_error() {
         assert_eq!(store.log("words", 0, 9).await.unwrap_err().kind(), ErrorKind::Corrupt);
     }
 }
+
+#[test]
+fn a_file_that_is_empty_or_missing_is_not_taken_for_a_migrated_store() {
+    let (_folder, path) = copy_of("format-1.db");
+    fs::write(&path, "").unwrap();
+    let error = SqliteStore::migrate(&path, |_, _| {}).unwrap_err();
+    assert!(error.to_string().contains("is empty"), "{error}");
+    assert_eq!(fs::read(&path).unwrap(), b"");
+    fs::remove_file(&path).unwrap();
+    assert!(SqliteStore::migrate(&path, |_, _| {}).is_err() && !path.exists());
+}

@@ -229,7 +229,7 @@ pub enum Command {
         /// The copy, which must not exist
         file: PathBuf,
     },
-    /// Bring a stopped SQLite store to the newest format, which takes a third of the space
+    /// Bring a stopped SQLite store to the newest format, which takes less than half the space
     #[command(after_help = "Example:\n  pawl migrate")]
     Migrate,
     /// Say that the store was restored from a backup: freeze, and put all that is open in doubt

@@ -24,6 +24,9 @@ pub fn run(config: &Path, out: &Out) -> Result {
 }
 
 fn on_sqlite(path: &Path, out: &Out) -> Result<(bool, String)> {
+    if !path.try_exists().map_err(|error| Failure::file(path, error))? {
+        return Ok((false, format!("there is no store at {} yet", path.display())));
+    }
     let size = || path.metadata().map(|it| it.len()).map_err(|error| Failure::file(path, error));
     let (before, bar) = (size()?, ProgressBar::no_length());
     let mut advance = progress(&bar);

@@ -19,7 +19,8 @@ const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Pawl");
 pub(super) const PAGE_SIZE: i64 = 1024;
 /// How long to wait for a lock that another connection holds.
 const PATIENCE: Duration = Duration::from_secs(30);
-const CHECK_ACCESS: &str = "check that its folder exists, and that this user may write both";
+const CHECK_ACCESS: &str = "check that its folder exists, and that this user may write both, \
+                            and any -wal or -shm file beside it";
 
 /// An absolute path cannot start with `file:`, which SQLite may take for a URI whatever the flags.
 pub(super) fn absolute(path: &Path) -> Result<PathBuf, StoreError> {

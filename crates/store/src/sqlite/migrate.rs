@@ -3,9 +3,9 @@
 //! One transaction packs the values and raises the format, and a second rebuilds the file with
 //! smaller pages. A process that is killed leaves a whole store of either format.
 
-use std::{path::Path, time::Duration};
+use std::{fs, io, path::Path, time::Duration};
 
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, ErrorCode, MAIN_DB};
 
 use super::{
     SqliteStore,
@@ -38,12 +38,23 @@ impl SqliteStore {
         mut progress: impl FnMut(u64, u64),
     ) -> Result<bool, StoreError> {
         let path = &file::absolute(path.as_ref())?;
+        // Opening would make a new store of it.
+        if fs::metadata(path).map_err(|error| file::unreachable(path, &error))?.len() == 0 {
+            return Err(file::error(
+                path,
+                ErrorKind::Format,
+                "is empty, so there is nothing to migrate",
+            ));
+        }
         let (mut db, format) = file::open_writer(path)?;
         let failed = |error| file::explain(path, error);
         let page_size: i64 =
             db.pragma_query_value(None, "page_size", |row| row.get(0)).map_err(failed)?;
         if format == Format::Packed && page_size == PAGE_SIZE {
             return Ok(false);
+        }
+        if db.is_readonly(MAIN_DB).map_err(failed)? {
+            return Err(file::unreachable(path, &io::ErrorKind::PermissionDenied.into()));
         }
         take_over(&db).map_err(|error| match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseBusy) => {
