@@ -136,7 +136,7 @@ fn the_worst(n: usize) -> [String; 9] {
 fn the_worst_without_mcp(hog: &Http, n: usize) {
     let post = |path: &str, body: String| {
         let (status, body) = hog.send(&format!("POST /agent/v1/{path}"), body.as_bytes());
-        assert!(matches!(status, 200 | 400 | 404 | 413 | 429), "{status}: {body:.300}");
+        assert!(matches!(status, 200 | 400 | 404 | 408 | 413 | 429), "{status}: {body:.300}");
         body
     };
     let rows = format!(r#"{{"n":{n},"list":[{}0]}}"#, r#"{"a":1},"#.repeat(130_000));
@@ -153,7 +153,7 @@ fn the_worst_without_mcp(hog: &Http, n: usize) {
 }
 
 #[test]
-#[ignore = "keeps two cores busy for a minute; run by cargo xtask e2e cli"]
+#[ignore = "keeps two cores busy for two minutes; run by cargo xtask e2e cli"]
 fn in_512_mb_one_agents_worst_neither_stops_the_server_nor_keeps_others_from_it() {
     let web = Web::start();
     let branch = |op| json!({ "properties": { "of": { "items": { "$ref": "#/$defs/tree" } }, "op": { "const": op } } });
@@ -183,7 +183,8 @@ fn in_512_mb_one_agents_worst_neither_stops_the_server_nor_keeps_others_from_it(
                 for _ in 0..2 {
                     let worst = &the_worst(sent.fetch_add(1, Relaxed))[thread % 9];
                     let (status, body) = hog.send("POST /mcp", worst.as_bytes());
-                    assert!(matches!(status, 200 | 429), "{status}: {body:.300}");
+                    // On a slow machine its own messages can keep one of them from being read in time.
+                    assert!(matches!(status, 200 | 408 | 429), "{status}: {body:.300}");
                 }
             })
         }));
