@@ -3,7 +3,7 @@
 //! An agent's live grants are in the gate's stream, on which every commit relies: so the end of one stops
 //! whatever was decided before it. Their uses are in the agent's stream, which each proposal writes.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use pawl_control::Risk;
 
@@ -15,6 +15,7 @@ use crate::{
         journal::Event,
         keys::{self, GATE, TENURES, USES},
     },
+    granted,
     json::encode,
     model::{Act, Content, RequestId, Statement, Subject},
     policy::Policy,
@@ -45,9 +46,8 @@ pub(crate) fn reads(agent: &str) -> [(String, String); 3] {
 }
 
 /// The agent's grants, oldest first. Some may have run out. None outlasts a restore.
-pub(crate) fn of(tx: &Tx<'_>, agent: &str) -> Result<Vec<Live>, Stop> {
-    let mut grants: Vec<Live> =
-        get(tx.context.view, GATE, &keys::granted(agent))?.unwrap_or_default();
+pub(crate) fn of(tx: &Tx<'_>, agent: &str) -> Result<Vec<Arc<Live>>, Stop> {
+    let mut grants = granted::load(tx.context.view, agent)?;
     grants.retain(|grant| grant.restores == tx.active.restores());
     Ok(grants)
 }
@@ -121,9 +121,8 @@ pub(crate) fn cover(tx: &mut Tx<'_>, ask: &Ask<'_>) -> Result<Result<Cover, Stri
     let (policy, tenures) = (tx.policy()?, tenures(tx)?);
     let (grants, mut uses) = (of(tx, ask.agent)?, uses(tx, ask.agent)?);
     let (mut spent, mut narrow) = (None, None);
-    for grant @ Live { id, .. } in
-        grants.iter().rev().filter(|it| it.scope.subjects.contains_key(tx.subject))
-    {
+    for grant in grants.iter().rev().filter(|it| it.scope.subjects.contains_key(tx.subject)) {
+        let id = &grant.id;
         let has_ended =
             !grant.is_in_force(tx, &tenures) || !grant.reaches(policy, tx.subject, tx.head.era);
         if grant.admits(tx, policy, ask) != Some(true) {
@@ -187,13 +186,13 @@ pub(crate) fn still_covers(
     };
     Ok(admits
         && terms.digest() == record.statement.content
-        && Live::of(&record, &terms, live.epoch).as_ref() == Some(&live)
+        && Live::of(&record, &terms, live.epoch).as_ref() == Some(&*live)
         && live.is_in_force(tx, &tenures(tx)?)
         && live.reaches(policy, tx.subject, tx.head.era))
 }
 
 /// The agent's grants whose time is not over, if there is room for one more.
-pub(crate) fn with_room(tx: &Tx<'_>, agent: &str) -> Result<Vec<Live>, Stop> {
+pub(crate) fn with_room(tx: &Tx<'_>, agent: &str) -> Result<Vec<Arc<Live>>, Stop> {
     let mut grants = of(tx, agent)?;
     grants.retain(|grant| tx.now < grant.scope.until);
     match grants.len() < MAX_LIVE {
@@ -205,12 +204,12 @@ pub(crate) fn with_room(tx: &Tx<'_>, agent: &str) -> Result<Vec<Live>, Stop> {
     }
 }
 
-fn store(tx: &mut Tx<'_>, agent: &str, grants: &[Live]) {
+fn store(tx: &mut Tx<'_>, agent: &str, grants: &[Arc<Live>]) {
     let key = keys::granted(agent);
     let write = if grants.is_empty() {
         Write::Delete { key }
     } else {
-        Write::PutListed { key, value: encode(&grants) }
+        Write::PutListed { key, value: encode(&Vec::from_iter(grants.iter().map(Arc::as_ref))) }
     };
     tx.writes.push(GATE, write);
 }
@@ -220,7 +219,7 @@ pub(crate) fn begin(tx: &mut Tx<'_>, record: &Record, content: &Content) -> Resu
     let live = Live::of(record, content, tx.active.epoch);
     let live = live.ok_or_else(|| Fault::missing(&tx.stream, "a grant's scope"))?;
     let (agent, mut grants) = (live.scope.agent.clone(), with_room(tx, &live.scope.agent)?);
-    grants.push(live);
+    grants.push(live.into());
     store(tx, &agent, &grants);
     Ok(())
 }

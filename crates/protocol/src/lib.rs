@@ -10,6 +10,7 @@ pub mod context;
 pub mod fault;
 pub mod format;
 mod grant;
+mod granted;
 pub mod json;
 mod lane;
 mod lapse;

@@ -177,7 +177,11 @@ pub fn grants(agent: &str) -> Step<'_, Vec<LiveGrant>> {
             let uses_left = scope.uses.map(|most| most - used);
             LiveGrant { id, scope, risk, condition, signers, used, uses_left }
         };
-        Ok(grants.iter().map(listed).filter(|grant| !grant.scope.subjects.is_empty()).collect())
+        Ok(grants
+            .iter()
+            .map(|grant| listed(grant))
+            .filter(|grant| !grant.scope.subjects.is_empty())
+            .collect())
     })
     .reading_anywhere(grant::reads(agent).into_iter())
 }
