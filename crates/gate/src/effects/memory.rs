@@ -118,5 +118,7 @@ fn file_name(name: &str) -> String {
 }
 
 fn read(file: &File) -> Option<Note> {
-    serde_json::from_str(&io::read_to_string(file.take(2 * LENGTH as u64)).ok()?).ok()
+    let mut line = Vec::with_capacity(2 * LENGTH);
+    file.take(2 * LENGTH as u64).read_to_end(&mut line).ok()?;
+    serde_json::from_slice(&line).ok()
 }
