@@ -26,6 +26,9 @@ const RECEIPTS_A_CYCLE: u64 = 4;
 const PENDING: usize = 50;
 /// Cycles and listings in one turn. Few, so that the fresh store stays so.
 const TURN: usize = 50;
+/// The requests that are made through the command, and what they give as their reason.
+const DECIDED: usize = 20;
+const RATIONALE: &str = "A new start.";
 
 #[derive(Serialize)]
 pub(super) struct Aged {
@@ -37,6 +40,7 @@ pub(super) struct Aged {
     /// Peak resident memory, where Linux says.
     pub(super) serve_mb: Option<f64>,
     pub(super) verify_mb: Option<f64>,
+    pub(super) erase_mb: Option<f64>,
     pub(super) verify_seconds: f64,
 }
 
@@ -96,16 +100,18 @@ pub(super) async fn measure(
     drop(aged);
 
     let command = Operator::settle_in(&pawl, &home)?;
-    eprintln!("pawl serve and pawl verify");
+    eprintln!("pawl serve, verify and erase");
     let (serve_mb, began) = (command.serve()?, Instant::now());
+    let (verify_mb, verify_seconds) = (command.verify(receipts)?, began.elapsed().as_secs_f64());
     Ok(Aged {
         receipts,
         store_mb: fs::metadata(home.join("pawl.db"))?.len() as f64 / 1e6,
         cycle_ms: of(0),
         list_ms: of(1),
         serve_mb,
-        verify_mb: command.verify(receipts)?,
-        verify_seconds: began.elapsed().as_secs_f64(),
+        verify_mb,
+        erase_mb: command.erase()?,
+        verify_seconds,
     })
 }
 
@@ -170,8 +176,8 @@ impl<'a> Operator<'a> {
         };
         remote(&["status"])?;
         remote(&["list", "--limit", "20000"])?;
-        for number in 0..20 {
-            let propose = ["propose", &format!("s{number}"), "value", "0", "--why", "A new start."];
+        for number in 0..DECIDED {
+            let propose = ["propose", &format!("s{number}"), "value", "0", "--why", RATIONALE];
             let request: Value = serde_json::from_slice(&succeed(&mut self.command(&propose))?)?;
             let [id, digest] =
                 ["id", "digest"].map(|key| request[key].as_str().unwrap_or_default());
@@ -180,22 +186,33 @@ impl<'a> Operator<'a> {
         Ok(server.peak_mb())
     }
 
-    /// Its peak, as last read before it ended.
-    fn verify(&self, receipts: u64) -> Result<Option<f64>> {
-        let answer = self.1.join("verified.json");
-        let mut verify =
-            Running(self.command(&["verify"]).stdout(fs::File::create(&answer)?).spawn()?);
+    /// A command's answer, and its peak as last read before it ended.
+    fn watch(&self, arguments: &[&str]) -> Result<(Value, Option<f64>)> {
+        let answer = self.1.join("answer.json");
+        let mut child =
+            Running(self.command(arguments).stdout(fs::File::create(&answer)?).spawn()?);
         let mut peak = None;
-        while verify.0.try_wait()?.is_none() {
-            peak = verify.peak_mb().or(peak);
+        while child.0.try_wait()?.is_none() {
+            peak = child.peak_mb().or(peak);
             std::thread::sleep(Duration::from_millis(2));
         }
-        let report: Value = serde_json::from_slice(&fs::read(answer)?)?;
+        Ok((serde_json::from_slice(&fs::read(answer)?)?, peak))
+    }
+
+    fn verify(&self, receipts: u64) -> Result<Option<f64>> {
+        let (report, peak) = self.watch(&["verify"])?;
         ensure!(
             report["rows"].as_u64() >= Some(receipts),
             "pawl verify said {}",
             report["message"]
         );
+        Ok(peak)
+    }
+
+    /// Its peak as it searches the whole store for the requests that `serve` made.
+    fn erase(&self) -> Result<Option<f64>> {
+        let (report, peak) = self.watch(&["erase", "--matching", RATIONALE, "--yes"])?;
+        ensure!(report["erased"] == DECIDED, "pawl erase said {report}");
         Ok(peak)
     }
 }

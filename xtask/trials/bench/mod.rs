@@ -52,7 +52,7 @@ enum Part {
     Peers,
     /// Our cycles on PostgreSQL
     Postgres,
-    /// A store with a long history: its speed, and the memory of serve and verify
+    /// A store with a long history: its speed, and the memory of serve, verify and erase
     Aged,
     /// A call under one of 100 grants against an approved one, with 100,000 calls in a budget's window
     Grants,

@@ -87,6 +87,7 @@ impl Report {
             ("hook_vs_list", self.hook_ms.map(|[hook, list]| hook / list), 1.5, false),
             ("serve_peak_mb", aged.and_then(|it| it.serve_mb), 100.0, false),
             ("verify_peak_mb", aged.and_then(|it| it.verify_mb), 100.0, false),
+            ("erase_peak_mb", aged.and_then(|it| it.erase_mb), 100.0, false),
         ];
         let measured = |(key, value, bound, is_floor): (_, Option<f64>, _, _)| {
             Some(Headline { key, value: value?, bound, is_floor })
