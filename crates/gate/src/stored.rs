@@ -17,11 +17,11 @@ pub(crate) const CHANGES: &str = "change/";
 pub(crate) const PAGE: usize = 500;
 
 pub(crate) fn change_key(id: &str) -> String {
-    format!("{CHANGES}{id}")
+    [CHANGES, id].concat()
 }
 
 fn request_key(id: &str) -> String {
-    format!("request/{id}")
+    ["request/", id].concat()
 }
 
 #[expect(
@@ -39,11 +39,10 @@ pub(crate) fn decode<T: DeserializeOwned>(
     key: &str,
     bytes: &[u8],
 ) -> Result<T, Error> {
-    serde_json::from_slice(bytes).map_err(|error| Error::Unreadable {
-        stream: stream.into(),
-        key: key.into(),
-        cause: error.to_string(),
-    })
+    let unreadable = |cause| Error::Unreadable { stream: stream.into(), key: key.into(), cause };
+    // Checked whole, it need not be checked string by string.
+    let text = str::from_utf8(bytes).map_err(|error| unreadable(error.to_string()))?;
+    serde_json::from_str(text).map_err(|error| unreadable(error.to_string()))
 }
 
 pub(crate) fn load<T: DeserializeOwned>(
