@@ -31,7 +31,7 @@ pub struct Args {
     /// How often each contender takes its turn
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
-    /// How many receipts the aged store has; a million take about 1 GB
+    /// How many receipts the aged store has; a million take 1.3 GB
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(1_000..))]
     receipts: u64,
     /// The folder for the databases, on the disk to be measured [default: the target folder]
